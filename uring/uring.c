@@ -79,8 +79,9 @@ static void prepare(struct io_uring_sqe *sqe, const struct ring_request *request
         io_uring_prep_fsync(sqe, file->fd, IORING_FSYNC_DATASYNC);
         break;
     case RING_FALLOCATE:
-        io_uring_prep_fallocate(sqe, file->fd, request->mode, (off_t)request->offset,
-                                (off_t)request->length);
+        io_uring_prep_fallocate(sqe, file->fd, request->mode, 0, 0);
+        sqe->off = request->offset; /* the call's types for these differ between liburings */
+        sqe->addr = request->length;
         break;
     case RING_ACCEPT:
         io_uring_prep_accept(sqe, file->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);

@@ -129,27 +129,35 @@ static enum MHD_Result answer(void *context, struct MHD_Connection *connection, 
     return result;
 }
 
-void metrics_start(struct metrics *metrics, const char *address)
+/* libmicrohttpd can do this itself, but does not keep the cause of a failure. */
+static int listen_at(const char *address, const char *host, const char *port)
 {
-    if (!address)
-        return;
-    char host[256];
-    const char *port = address_split(address, host);
     struct addrinfo *found;
     int failure =
         getaddrinfo(host[0] ? host : NULL, port,
                     &(struct addrinfo){.ai_flags = AI_PASSIVE, .ai_socktype = SOCK_STREAM}, &found);
     if (failure)
         service_fail("cannot serve metrics on %s: %s", address, gai_strerror(failure));
-    unsigned flags =
-        MHD_USE_AUTO_INTERNAL_THREAD | (found->ai_family == AF_INET6 ? MHD_USE_IPv6 : 0);
-    metrics->daemon =
-        MHD_start_daemon(flags, 0, NULL, NULL, answer, metrics, MHD_OPTION_SOCK_ADDR,
-                         found->ai_addr, MHD_OPTION_CONNECTION_LIMIT, SCRAPERS_MAX,
-                         MHD_OPTION_CONNECTION_TIMEOUT, SCRAPER_IDLE_S, MHD_OPTION_END);
-    if (!metrics->daemon)
+    int fd = socket(found->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0 ||
+        bind(fd, found->ai_addr, found->ai_addrlen) < 0 || listen(fd, SCRAPERS_MAX) < 0)
         service_fail("cannot serve metrics on %s: %s", address, strerror(errno));
     freeaddrinfo(found);
+    return fd;
+}
+
+void metrics_start(struct metrics *metrics, const char *address)
+{
+    if (!address)
+        return;
+    char host[256];
+    const char *port = address_split(address, host);
+    metrics->daemon = MHD_start_daemon(
+        MHD_USE_AUTO_INTERNAL_THREAD, 0, NULL, NULL, answer, metrics, MHD_OPTION_LISTEN_SOCKET,
+        listen_at(address, host, port), MHD_OPTION_CONNECTION_LIMIT, SCRAPERS_MAX,
+        MHD_OPTION_CONNECTION_TIMEOUT, SCRAPER_IDLE_S, MHD_OPTION_END);
+    if (!metrics->daemon)
+        service_fail("cannot serve metrics on %s: no thread or memory", address);
     log_error("metrics on %.*s%u", (int)(port - address), address,
               MHD_get_daemon_info(metrics->daemon, MHD_DAEMON_INFO_BIND_PORT)->port);
 }
