@@ -42,6 +42,7 @@ static error_t parse_flag(int key, char *text, struct argp_state *state)
     struct service_settings *settings = state->input;
     switch (key) {
     case ARGP_KEY_INIT:
+        settings->stop_ns = OR_DEFAULT(settings->stop_ns, DEFAULT_STOP_NS);
         state->child_inputs[0] = &settings->backend;
         state->child_inputs[1] = &settings->faults;
         return 0;
@@ -149,6 +150,6 @@ void service_run(const struct service_settings *settings, ordio_engine *engine,
             on_hangup(context);
     }
     log_error("stopping");
-    if (ordio_engine_stop(engine, OR_DEFAULT(settings->stop_ns, DEFAULT_STOP_NS), NULL) < 0)
+    if (ordio_engine_stop(engine, settings->stop_ns, NULL) < 0)
         service_fail("leaving without what is stuck");
 }

@@ -7,7 +7,7 @@ enum {
     ALLOWANCE_MAX = 64 << 20
 };
 
-void share_init(struct share *share, _Atomic uint64_t *spare_bytes, bool is_alone)
+void share_init(struct share *share, _Atomic int64_t *spare_bytes, bool is_alone)
 {
     *share = (struct share){.spare_bytes = spare_bytes, .is_alone = is_alone};
     list_init(&share->waiting);
@@ -27,11 +27,11 @@ static uint64_t borrowed_part(uint64_t held_bytes)
 static bool borrow(struct share *share, uint64_t bytes)
 {
     uint64_t must_leave = share->is_alone ? 0 : share->borrowed_bytes;
-    uint64_t spare = *share->spare_bytes;
+    int64_t spare = *share->spare_bytes;
     do {
-        if (bytes + must_leave > spare)
+        if (share->borrowed_bytes > 0 && (int64_t)(bytes + must_leave) > spare)
             return false;
-    } while (!atomic_compare_exchange_weak(share->spare_bytes, &spare, spare - bytes));
+    } while (!atomic_compare_exchange_weak(share->spare_bytes, &spare, spare - (int64_t)bytes));
     share->borrowed_bytes += bytes;
     return true;
 }
@@ -59,7 +59,7 @@ void allowance_return(struct allowance *allowance, uint64_t bytes)
     allowance->held_bytes -= bytes;
     if (freed) {
         allowance->share->borrowed_bytes -= freed;
-        *allowance->share->spare_bytes += freed;
+        *allowance->share->spare_bytes += (int64_t)freed;
     }
 }
 

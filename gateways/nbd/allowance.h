@@ -2,7 +2,8 @@
  * starve it. The rest it borrows, through its export's share, from what the gateway has to spare.
  *
  * An export's sessions borrow first come, first served. Among several exports, none holds more than
- * it leaves, so one that hangs cannot keep it all. All but `spare_bytes` is its worker's. */
+ * it leaves, so one that hangs cannot keep it all; and a share with no loan always gets one, as an
+ * overdraft if need be, so neither can many. All but `spare_bytes` is its worker's. */
 #ifndef ORDIO_NBD_ALLOWANCE_H
 #define ORDIO_NBD_ALLOWANCE_H
 
@@ -13,7 +14,7 @@
 #include <stdint.h>
 
 struct share {
-    _Atomic uint64_t *spare_bytes;
+    _Atomic int64_t *spare_bytes;
     uint64_t borrowed_bytes;
     bool is_alone;
     struct list waiting; /* allowances */
@@ -25,7 +26,7 @@ struct allowance {
     struct list link;
 };
 
-void share_init(struct share *share, _Atomic uint64_t *spare_bytes, bool is_alone);
+void share_init(struct share *share, _Atomic int64_t *spare_bytes, bool is_alone);
 void allowance_init(struct allowance *allowance, struct share *share);
 
 /* If it fails for want of a loan, the allowance waits in its share until it succeeds or ends. */

@@ -5,9 +5,7 @@
 #include "service.h"
 #include "text.h"
 
-#include <errno.h>
 #include <limits.h>
-#include <sys/stat.h>
 
 enum {
     IN_FLIGHT = 512,
@@ -59,7 +57,7 @@ void exports_add(struct exports *exports, struct argp_state *state, const char *
     exports->all[exports->count++] = export;
 }
 
-static int add_device(struct export *export, ordio_error *error)
+int export_add_device(struct export *export, ordio_error *error)
 {
     const ordio_file_options file = ORDIO_OPTIONS(ordio_file_options, .read_only = export->readonly,
                                                   .direct = export->direct, .check_path = true);
@@ -76,78 +74,15 @@ static int add_device(struct export *export, ordio_error *error)
     return result;
 }
 
-/* The sessions on the old file end when they next use its handle. */
-static void take_new_file(struct export *export)
-{
-    ordio_device old = export->device;
-    ordio_error error;
-    if (add_device(export, &error) < 0) {
-        log_error("export \"%s\" keeps its old file: %s", export->name, error.message);
-        return;
-    }
-    ordio_device_remove(export->engine, old);
-    log_error("export \"%s\" now serves whatever is at its path", export->name);
-}
-
-/* On the long lane. It leaves the device out of it, since that may be hung or down. */
-static int find_out_if_replaced(void *context)
-{
-    const struct export *export = context;
-    ordio_device_snapshot seen = {0};
-    ordio_device_inspect(export->engine, export->device, &seen, sizeof seen);
-    struct stat named;
-    if (stat(export->path, &named) < 0)
-        return false;
-    if (seen.cause == -ESTALE || seen.cause == -ENOENT) /* closed, so its inode may be reused */
-        return true;
-    if (S_ISBLK(named.st_mode))
-        return seen.file_id[0] != named.st_rdev || seen.file_id[1] != 0;
-    return seen.file_id[0] != named.st_dev || seen.file_id[1] != named.st_ino;
-}
-
-static void recheck(ordio_stream *stream, struct export *export)
-{
-    ordio_submit(stream,
-                 &(ordio_op){ORDIO_LONG_TASK, .task = find_out_if_replaced, .argument = export,
-                             .pointer = export},
-                 1);
-}
-
-static void on_rechecked(void *context, ordio_stream *stream, const ordio_completion *completion)
-{
-    (void)context;
-    struct export *export = completion->pointer;
-    if (completion->result > 0)
-        take_new_file(export);
-    if (--export->rechecks_due > 0)
-        recheck(stream, export);
-}
-
-void exports_recheck(void *exports)
-{
-    struct exports *own = exports;
-    for (struct export *export = own->all; export < own->all + own->count; ++export) {
-        if (export->rechecks_due++ == 0)
-            recheck(own->rechecks, export);
-    }
-}
-
 void exports_start(struct exports *exports, ordio_engine *engine)
 {
-    ordio_error error;
-    int result = ordio_stream_create(engine,
-                                     &ORDIO_OPTIONS(ordio_stream_options, .name = "(recheck)",
-                                                    .depth = exports->count, .unordered = true,
-                                                    .on_completion = on_rechecked),
-                                     &exports->rechecks, &error);
-    for (uint32_t i = 0; result == 0 && i < exports->count; i++) {
-        struct export *export = &exports->all[i];
+    for (struct export *export = exports->all; export < exports->all + exports->count; ++export) {
         export->engine = engine;
         share_init(&export->share, &exports->spare_bytes, exports->count == 1);
-        result = add_device(export, &error);
+        ordio_error error;
+        if (export_add_device(export, &error) < 0)
+            service_fail("%s", error.message);
     }
-    if (result < 0)
-        service_fail("%s", error.message);
 }
 
 /* The count takes the loss over from the engine, so that later sessions can start afresh. */

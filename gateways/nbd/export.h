@@ -7,6 +7,7 @@
 #include "options.h"
 
 #include <ordio/ordio.h>
+#include <ordio/pool.h>
 
 #include <stdatomic.h>
 
@@ -28,7 +29,7 @@ struct export
     ordio_engine *engine;
     struct share share;
     _Atomic ordio_device device; /* SIGHUP can replace it */
-    _Atomic uint32_t rechecks_due;
+    ordio_pool_task recheck;
     _Atomic uint64_t losses;
     _Atomic uint64_t bytes_read;
     _Atomic uint64_t bytes_written;
@@ -36,8 +37,8 @@ struct export
 };
 
 struct exports {
-    _Atomic uint64_t spare_bytes; /* for payloads, beyond what each session has to itself */
-    ordio_stream *rechecks;
+    _Atomic int64_t spare_bytes; /* for payloads, beyond what each session has to itself */
+    ordio_pool *rechecks;
     uint32_t count;
     struct export all[EXPORTS_MAX];
 };
@@ -57,8 +58,8 @@ void exports_start(struct exports *exports, ordio_engine *engine);
 /* NULL if there is none. */
 struct export *exports_find(struct exports *exports, struct bytes name);
 
-/* Has each export whose file was replaced take the new one. Does not wait. */
-void exports_recheck(void *exports);
+/* Makes whatever is at its path the export's device. Returns 0 or a negative errno. */
+int export_add_device(struct export *export, ordio_error *error);
 
 /* On its worker. How often acknowledged writes may have been lost: a session that has seen this
  * change can never again call a flush successful. */

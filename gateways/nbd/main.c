@@ -2,6 +2,7 @@
 #include "handshake.h"
 #include "macros.h"
 #include "metrics.h"
+#include "recheck.h"
 
 #include <stdlib.h>
 
@@ -34,7 +35,8 @@ static void write_metrics(void *context, FILE *page)
         }
     }
     metric_describe(page, "ordio_nbd_spare_bytes", "What is left of --memory.");
-    metric_sample(page, "ordio_nbd_spare_bytes", NULL, exports->spare_bytes);
+    int64_t spare_bytes = exports->spare_bytes;
+    metric_sample(page, "ordio_nbd_spare_bytes", NULL, (uint64_t)MAX(spare_bytes, 0));
 }
 
 int main(int argc, char **argv)
@@ -46,6 +48,7 @@ int main(int argc, char **argv)
         &gateway.service,
         gateway.exports.count + 2 * (gateway.door_count + gateway.service.connections_max));
     exports_start(&gateway.exports, engine);
+    rechecks_start(&gateway.exports);
     server_start(&gateway.server, engine, gateway.service.connections_max, gateway.door_count);
     for (uint32_t i = 0; i < gateway.door_count; i++) {
         gateway.doors[i].listener.serve = handshake_serve;
@@ -54,7 +57,8 @@ int main(int argc, char **argv)
     struct metrics metrics = {engine, &gateway.server, write_metrics, .context = &gateway};
     metrics_start(&metrics, gateway.service.metrics_address);
 
-    service_run(&gateway.service, engine, exports_recheck, &gateway.exports);
+    service_run(&gateway.service, engine, recheck_all, &gateway.exports);
+    rechecks_stop(&gateway.exports, gateway.service.stop_ns);
     metrics_stop(&metrics);
     server_end(&gateway.server);
     return ordio_engine_destroy(engine) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;

@@ -4,7 +4,16 @@ nbd_codec = declare_dependency(
 )
 ordio_nbd = executable(
   'ordio-nbd',
-  files('allowance.c', 'export.c', 'handshake.c', 'main.c', 'session.c', 'settings.c', 'survey.c'),
+  files(
+    'allowance.c',
+    'export.c',
+    'handshake.c',
+    'main.c',
+    'recheck.c',
+    'session.c',
+    'settings.c',
+    'survey.c',
+  ),
   dependencies: [gateway, nbd_codec],
   install: true,
 )

@@ -27,6 +27,7 @@ enum {
 struct request {
     struct command command;
     uint32_t refusal;
+    uint64_t deadline_ns; /* for all of its work */
     struct extent_survey survey;
     enum {
         RECEIVING,
@@ -115,6 +116,7 @@ static void work(struct session *session, struct request *request, ordio_kind ki
                    .buffer = request->buffer,
                    .length = command->length,
                    .offset = command->offset,
+                   .deadline_ns = request->deadline_ns,
                    .pointer = request};
     if (kind == ORDIO_READ) {
         op.flags |= ORDIO_EXACT;
@@ -128,7 +130,6 @@ static void work(struct session *session, struct request *request, ordio_kind ki
         op.call = survey_extents;
         op.argument = &request->survey;
     }
-    op.deadline_ns = export_deadline_ns(session->export, session->now_ns);
     request->stage = WORKING;
     connection_submit(&session->connection, op);
 }
@@ -140,11 +141,15 @@ static void begin(struct session *session, struct request *request)
         [NBD_CMD_FLUSH] = ORDIO_SYNC,        [NBD_CMD_TRIM] = ORDIO_TRIM,
         [NBD_CMD_WRITE_ZEROES] = ORDIO_TRIM, [NBD_CMD_BLOCK_STATUS] = ORDIO_CALL,
     };
+    const struct command *command = &request->command;
+    request->deadline_ns = export_deadline_ns(session->export, session->now_ns);
     if (request->refusal)
         reply(session, request, request->refusal, 0);
+    else if (command->type == NBD_CMD_BLOCK_STATUS &&
+             request->deadline_ns) /* no survey keeps one */
+        reply(session, request, 0, describe_as_data(command, request->buffer));
     else
-        work(session, request,
-             request->command.flags & NBD_NO_HOLE ? ORDIO_ZERO : kinds[request->command.type]);
+        work(session, request, command->flags & NBD_NO_HOLE ? ORDIO_ZERO : kinds[command->type]);
 }
 
 static void on_worked(struct session *session, struct request *request, ordio_kind kind, int result)

@@ -75,7 +75,8 @@ static error_t parse_flag(int key, char *text, struct argp_state *state)
         exports_add(&gateway->exports, state, text);
         return 0;
     case KEY_MEMORY:
-        gateway->exports.spare_bytes = option_number(state, "--memory", text, 32, MIB) * MIB;
+        gateway->exports.spare_bytes =
+            (int64_t)(option_number(state, "--memory", text, 32, MIB) * MIB);
         return 0;
     case KEY_HANDSHAKE_TIMEOUT:
         gateway->handshake_ns =

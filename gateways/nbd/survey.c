@@ -63,3 +63,9 @@ int survey_extents(void *survey, int fd)
     }
     return (int)(out - own->descriptors);
 }
+
+uint32_t describe_as_data(const struct command *command, uint8_t *descriptors)
+{
+    put32(put32(descriptors, command->length), 0);
+    return DESCRIPTOR_SIZE;
+}

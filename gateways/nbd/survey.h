@@ -1,4 +1,4 @@
-/* What has to be asked of an export's fd. Both are for ORDIO_CALL, and may block. */
+/* What has to be asked of an export's fd. The surveys are for ORDIO_CALL, and may block. */
 #ifndef ORDIO_NBD_SURVEY_H
 #define ORDIO_NBD_SURVEY_H
 
@@ -20,5 +20,8 @@ struct extent_survey {
 
 /* Returns the length of the descriptors that it wrote. */
 int survey_extents(void *survey, int fd);
+
+/* The same without asking: to call it all data is never wrong. */
+uint32_t describe_as_data(const struct command *command, uint8_t *descriptors);
 
 #endif

@@ -1,5 +1,4 @@
 /* No write that was lost is ever called durable. */
-#include "hangfs.h"
 #include "speak.h"
 #include "terminal.h"
 
@@ -85,13 +84,6 @@ RIG_TEST(a_reopen_with_nothing_unsynced_goes_unnoticed)
     expect_at(fd, 0, "two");
 }
 
-static struct daemon *serve_hangfs(struct rig *rig, struct hangfs *fs, const char *options)
-{
-    char all[200];
-    snprintf(all, sizeof all, " --workers 1 --export h=%s%s", hangfs_path(fs, 0), options);
-    return serve_disk(rig, all);
-}
-
 RIG_TEST(a_flush_on_another_connection_follows_the_sync_and_a_failed_one_stays_failed)
 {
     struct hangfs *fs = hangfs_mount(rig);
@@ -126,46 +118,6 @@ RIG_TEST(fua_reaches_the_file_system_for_writes_and_zeroes)
     assert_memory_equal(fs->data, "d\0\0a", 4);
 }
 
-RIG_TEST(stuck_reads_hold_up_neither_other_commands_nor_other_exports_nor_sigterm)
-{
-    struct hangfs *fs = hangfs_mount(rig);
-    struct daemon *server = serve_hangfs(rig, fs, " --stop-timeout 100ms");
-    int stuck = attach(rig, "h");
-    hangfs_hang(fs, HANG_READS);
-    for (uint64_t i = 0; i < 100; i++)
-        send_command(stuck, NBD_CMD_READ, i, 0, 512);
-    hangfs_await_hung(fs, 100);
-    assert_int_equal(write_at(stuck, 0, 0, "passes"), 0);
-    assert_int_equal(flush(stuck), 0);
-    int other = attach(rig, "d");
-    assert_int_equal(write_at(other, FUA, 0, "fine"), 0);
-
-    kill(server->program.pid, SIGTERM);
-    expect_end(stuck);
-    expect_end(other);
-    program_await_text(&server->program, "device \"h\" waits for I/O that the kernel holds");
-    program_await_text(&server->program, "leaving without");
-    assert_false(exists("nbd.sock"));
-    hangfs_hang(fs, 0);
-    assert_int_equal(daemon_end(server, 0), 1);
-}
-
-RIG_TEST(with_a_deadline_a_stuck_read_fails_and_the_connection_survives)
-{
-    struct hangfs *fs = hangfs_mount(rig);
-    serve_hangfs(rig, fs, ",deadline=500ms");
-    int fd = attach(rig, "h");
-    memcpy(fs->data, "back", 4);
-    hangfs_hang(fs, HANG_READS);
-    for (int i = 0; i < 64; i++)
-        send_command(fd, NBD_CMD_READ, 1, 0, 4);
-    for (int i = 0; i < 64; i++)
-        assert_int_equal(take_reply(fd, 1), EIO);
-    assert_int_equal(go(greet(rig, 3), "h"), REP_ERROR(6));
-    hangfs_hang(fs, 0);
-    expect_at(fd, 0, "back");
-}
-
 RIG_TEST(after_kill_9_during_writes_all_that_was_flushed_or_fua_is_in_the_file)
 {
     struct daemon *server = serve_disk(rig, "");
@@ -189,47 +141,6 @@ RIG_TEST(after_kill_9_during_writes_all_that_was_flushed_or_fua_is_in_the_file)
     expect_at(attach(rig, ""), 5000, "00000001");
 }
 
-RIG_TEST(sighup_replaces_a_file_that_has_a_write_and_a_flush_stuck_in_it)
-{
-    struct hangfs *fs = hangfs_mount(rig);
-    enter_new_folder(rig);
-    point_link("disk", hangfs_path(fs, 0));
-    struct daemon *server = daemon_start(rig, "--unix nbd.sock --export d=disk");
-    int old = attach(rig, "d");
-    hangfs_hang(fs, HANG_WRITES);
-    send_command(old, NBD_CMD_WRITE, 1, 0, 4);
-    send_text(old, "data");
-    send_command(old, NBD_CMD_FLUSH, 2, 0, 0);
-    hangfs_await_hung(fs, 1);
-    make_file("new", "successor");
-    assert_int_equal(rename("new", "disk"), 0);
-    kill(server->program.pid, SIGHUP);
-    program_await_text(&server->program, "now serves");
-    expect_at(attach(rig, "d"), 0, "successor");
-    hangfs_hang(fs, 0);
-}
-
-RIG_TEST(clients_that_leave_a_hung_export_take_neither_the_places_nor_all_the_memory)
-{
-    struct hangfs *fs = hangfs_mount(rig);
-    serve_hangfs(rig, fs, " --connections 1 --memory 32");
-    hangfs_hang(fs, HANG_READS);
-    for (uint32_t i = 0; i < 3; i++) {
-        int fd = attach(rig, "h");
-        for (uint64_t cookie = 0; cookie < 100; cookie++)
-            send_command(fd, NBD_CMD_READ, cookie, 0, sizeof fs->data);
-        hangfs_await_hung(fs, 68 + 4 * i);
-        send_command(fd, NBD_CMD_READ, 100, 0, 1); /* its leaving hides behind this */
-        shutdown(fd, SHUT_RDWR);
-    }
-    int quiet = attach(rig, "h");
-    send_command(quiet, NBD_CMD_READ, 1, 0, 1);
-    shutdown(quiet, SHUT_WR); /* all that TCP would show of a close */
-    int fd = attach(rig, "d");
-    assert_int_equal(command(fd, NBD_CMD_READ, 0, 8 * MIB), 0);
-    hangfs_hang(fs, 0);
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -240,11 +151,7 @@ int main(void)
         RIGGED(a_reopen_with_nothing_unsynced_goes_unnoticed),
         RIGGED(a_flush_on_another_connection_follows_the_sync_and_a_failed_one_stays_failed),
         RIGGED(fua_reaches_the_file_system_for_writes_and_zeroes),
-        RIGGED(stuck_reads_hold_up_neither_other_commands_nor_other_exports_nor_sigterm),
-        RIGGED(with_a_deadline_a_stuck_read_fails_and_the_connection_survives),
         RIGGED(after_kill_9_during_writes_all_that_was_flushed_or_fua_is_in_the_file),
-        RIGGED(sighup_replaces_a_file_that_has_a_write_and_a_flush_stuck_in_it),
-        RIGGED(clients_that_leave_a_hung_export_take_neither_the_places_nor_all_the_memory),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

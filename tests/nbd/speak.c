@@ -106,3 +106,10 @@ void expect_at(int fd, uint64_t offset, const char *text)
     assert_int_equal(command(fd, NBD_CMD_READ, offset, (uint32_t)strlen(text)), 0);
     expect_text(fd, text);
 }
+
+struct daemon *serve_hangfs(struct rig *rig, struct hangfs *fs, const char *options)
+{
+    char all[200];
+    snprintf(all, sizeof all, " --workers 1 --export h=%s%s", hangfs_path(fs, 0), options);
+    return serve_disk(rig, all);
+}

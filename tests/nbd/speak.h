@@ -4,6 +4,7 @@
 
 #include "daemon.h"
 #include "folder.h"
+#include "hangfs.h"
 #include "sockets.h"
 #include "steps.h"
 
@@ -31,6 +32,9 @@ void make_image(const char *path, uint64_t size);
 /* In a new folder, exports the sparse 64 MiB file "disk" as "d" on "nbd.sock". `options` follows
  * the path. */
 struct daemon *serve_disk(struct rig *rig, const char *options);
+
+/* The same, with a file that can hang as "h", on one worker. */
+struct daemon *serve_hangfs(struct rig *rig, struct hangfs *fs, const char *options);
 
 /* Connects, and takes the greeting. */
 int greet(struct rig *rig, uint32_t client_flags);

@@ -11,6 +11,7 @@ enum {
     HANG_READS = 1 << 0,
     HANG_WRITES = 1 << 1,
     HANG_SYNCS = 1 << 2,
+    HANG_LOOKUPS = 1 << 3, /* of names that have not been used yet */
 };
 
 /* Shared with the server. */

@@ -45,6 +45,8 @@ static void on_init(void *context, struct fuse_conn_info *connection)
 
 static void on_lookup(fuse_req_t request, fuse_ino_t parent, const char *name)
 {
+    if ((fs->hanging & HANG_LOOKUPS) && !admit(request, HANG_LOOKUPS))
+        return;
     fuse_ino_t inode = parent + 1 + strtoul(name, NULL, 10);
     fuse_reply_entry(request, &(struct fuse_entry_param){.ino = inode,
                                                          .attr = status_of(inode),

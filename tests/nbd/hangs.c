@@ -1,0 +1,145 @@
+/* Storage that hangs holds up no more than it has to. */
+#include "speak.h"
+
+#include <signal.h>
+#include <stdio.h>
+
+RIG_TEST(stuck_reads_hold_up_neither_other_commands_nor_other_exports_nor_sigterm)
+{
+    struct hangfs *fs = hangfs_mount(rig);
+    struct daemon *server = serve_hangfs(rig, fs, " --stop-timeout 100ms");
+    int stuck = attach(rig, "h");
+    hangfs_hang(fs, HANG_READS);
+    for (uint64_t i = 0; i < 100; i++)
+        send_command(stuck, NBD_CMD_READ, i, 0, 512);
+    hangfs_await_hung(fs, 100);
+    assert_int_equal(write_at(stuck, 0, 0, "passes"), 0);
+    assert_int_equal(flush(stuck), 0);
+    int other = attach(rig, "d");
+    assert_int_equal(write_at(other, FUA, 0, "fine"), 0);
+
+    kill(server->program.pid, SIGTERM);
+    expect_end(stuck);
+    expect_end(other);
+    program_await_text(&server->program, "device \"h\" waits for I/O that the kernel holds");
+    program_await_text(&server->program, "leaving without");
+    assert_false(exists("nbd.sock"));
+    hangfs_hang(fs, 0);
+    assert_int_equal(daemon_end(server, 0), 1);
+}
+
+RIG_TEST(with_a_deadline_a_stuck_read_fails_and_the_connection_survives)
+{
+    struct hangfs *fs = hangfs_mount(rig);
+    serve_hangfs(rig, fs, ",deadline=500ms");
+    int fd = attach(rig, "h");
+    memcpy(fs->data, "back", 4);
+    hangfs_hang(fs, HANG_READS);
+    for (int i = 0; i < 64; i++)
+        send_command(fd, NBD_CMD_READ, 1, 0, 4);
+    for (int i = 0; i < 64; i++)
+        assert_int_equal(take_reply(fd, 1), EIO);
+    assert_int_equal(go(greet(rig, 3), "h"), REP_ERROR(6));
+    hangfs_hang(fs, 0);
+    expect_at(fd, 0, "back");
+}
+
+RIG_TEST(sighup_replaces_a_file_that_has_a_write_and_a_flush_stuck_in_it)
+{
+    struct hangfs *fs = hangfs_mount(rig);
+    enter_new_folder(rig);
+    point_link("disk", hangfs_path(fs, 0));
+    struct daemon *server = daemon_start(rig, "--unix nbd.sock --export d=disk");
+    int old = attach(rig, "d");
+    hangfs_hang(fs, HANG_WRITES);
+    send_command(old, NBD_CMD_WRITE, 1, 0, 4);
+    send_text(old, "data");
+    send_command(old, NBD_CMD_FLUSH, 2, 0, 0);
+    hangfs_await_hung(fs, 1);
+    make_file("new", "successor");
+    assert_int_equal(rename("new", "disk"), 0);
+    kill(server->program.pid, SIGHUP);
+    program_await_text(&server->program, "now serves");
+    expect_at(attach(rig, "d"), 0, "successor");
+    hangfs_hang(fs, 0);
+}
+
+RIG_TEST(clients_that_leave_a_hung_export_take_neither_the_places_nor_all_the_memory)
+{
+    struct hangfs *fs = hangfs_mount(rig);
+    serve_hangfs(rig, fs, " --connections 1 --memory 32");
+    hangfs_hang(fs, HANG_READS);
+    for (uint32_t i = 0; i < 3; i++) {
+        int fd = attach(rig, "h");
+        for (uint64_t cookie = 0; cookie < 100; cookie++)
+            send_command(fd, NBD_CMD_READ, cookie, 0, sizeof fs->data);
+        hangfs_await_hung(fs, 68 + 4 * i);
+        send_command(fd, NBD_CMD_READ, 100, 0, 1); /* its leaving hides behind this */
+        shutdown(fd, SHUT_RDWR);
+    }
+    int quiet = attach(rig, "h");
+    send_command(quiet, NBD_CMD_READ, 1, 0, 1);
+    shutdown(quiet, SHUT_WR); /* all that TCP would show of a close */
+    int fd = attach(rig, "d");
+    assert_int_equal(command(fd, NBD_CMD_READ, 0, 8 * MIB), 0);
+    hangfs_hang(fs, 0);
+}
+
+RIG_TEST(sighup_looks_again_beside_a_look_that_hangs)
+{
+    struct hangfs *fs = hangfs_mount(rig);
+    struct daemon *server = serve_disk(rig, "");
+    hangfs_hang(fs, HANG_LOOKUPS);
+    point_link("disk", hangfs_path(fs, 0));
+    kill(server->program.pid, SIGHUP);
+    hangfs_await_hung(fs, 1);
+    make_file("new", "successor");
+    assert_int_equal(rename("new", "disk"), 0);
+    kill(server->program.pid, SIGHUP);
+    program_await_text(&server->program, "now serves");
+    int fd = attach(rig, "d");
+    hangfs_hang(fs, 0);
+    expect_at(fd, 0, "successor");
+    assert_int_equal(daemon_end(server, SIGTERM), 0);
+}
+
+RIG_TEST(a_request_of_the_largest_size_is_served_beside_a_hung_export)
+{
+    struct hangfs *fs = hangfs_mount(rig);
+    serve_hangfs(rig, fs, " --memory 32");
+    int stuck = attach(rig, "h");
+    hangfs_hang(fs, HANG_READS);
+    for (uint64_t cookie = 0; cookie < 40; cookie++)
+        send_command(stuck, NBD_CMD_READ, cookie, 0, sizeof fs->data);
+    hangfs_await_hung(fs, 40);
+    assert_int_equal(command(attach(rig, "d"), NBD_CMD_READ, 0, 32 * MIB), 0);
+    hangfs_hang(fs, 0);
+}
+
+RIG_TEST(one_deadline_covers_all_of_a_requests_steps)
+{
+    serve_disk(rig, ",deadline=1s --fault delay=700ms,op=trim+sync");
+    assert_int_equal(command(attach(rig, "d"), CMD_WRITE_ZEROES | FUA, 0, 4096), EIO);
+}
+
+RIG_TEST(with_a_deadline_block_status_does_not_ask_the_storage)
+{
+    serve_disk(rig, ",deadline=1s");
+    assert_contains(run_tool(0, "nbdinfo --map nbd+unix:///d?socket=nbd.sock")->out,
+                    "0    67108864    0  data");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        RIGGED(stuck_reads_hold_up_neither_other_commands_nor_other_exports_nor_sigterm),
+        RIGGED(with_a_deadline_a_stuck_read_fails_and_the_connection_survives),
+        RIGGED(sighup_replaces_a_file_that_has_a_write_and_a_flush_stuck_in_it),
+        RIGGED(clients_that_leave_a_hung_export_take_neither_the_places_nor_all_the_memory),
+        RIGGED(sighup_looks_again_beside_a_look_that_hangs),
+        RIGGED(a_request_of_the_largest_size_is_served_beside_a_hung_export),
+        RIGGED(one_deadline_covers_all_of_a_requests_steps),
+        RIGGED(with_a_deadline_block_status_does_not_ask_the_storage),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
