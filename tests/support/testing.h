@@ -9,6 +9,7 @@
 #include <setjmp.h>
 #include <stdarg.h>
 
+#define CMOCKA_DISABLE_DEPRECATION_WARNINGS /* the replacements are not in cmocka 1 */
 #include <cmocka.h>
 
 #define MS ORDIO_MILLISECOND
