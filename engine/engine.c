@@ -77,6 +77,7 @@ static int start_worker(void *context, uint32_t index)
     const struct ring_options options = {.backend = engine->options.backend,
                                          .features_off = engine->options.features_off,
                                          .storage_threads = engine->options.storage_threads,
+                                         .spin_ns = engine->options.spin_ns,
                                          .doorbell = worker->doorbell,
                                          .allocator = &engine->options.allocator};
     ordio_error reason;

@@ -10,11 +10,43 @@
 /* Releases the lock, since submitting can start a thread. */
 static void unlock_and_call_for_help(struct helpers *helpers)
 {
-    bool calls = !helpers->task_is_queued && !list_is_empty(&helpers->waiting);
-    helpers->task_is_queued |= calls;
+    bool calls = !helpers->help_is_coming && !list_is_empty(&helpers->waiting);
+    helpers->help_is_coming |= calls;
     pthread_mutex_unlock(&helpers->lock);
     if (calls) /* the pool refuses only when it is stopping, and then nothing waits */
         ordio_pool_submit(helpers->pool, ORDIO_QUEUE_LONG, &helpers->task);
+}
+
+static void linger(struct helpers *helpers, uint32_t news, uint64_t now_ns)
+{
+    uint64_t end_ns = now_ns + helpers->spin_ns;
+    while (helpers->news == news && now_ns < end_ns &&
+           yielder_yield(&helpers->yielder, &now_ns, NULL))
+        continue;
+}
+
+/* It rings without the lock, for which the ring's thread would otherwise go to sleep. */
+static void finish_and_lock(struct helpers *helpers, struct ring_request *request)
+{
+    uint64_t now_ns = helpers->spin_ns ? ordio_now_ns() : 0;
+    pthread_mutex_lock(&helpers->lock);
+    bool rings = list_is_empty(&helpers->finished);
+    bool lingers =
+        helpers->is_brisk && !helpers->help_is_coming && list_is_empty(&helpers->waiting);
+    list_append(&helpers->finished, &request->link);
+    helpers->finished_ns = now_ns;
+    if (!rings && !lingers)
+        return;
+
+    helpers->help_is_coming |= lingers;
+    uint32_t news = helpers->news;
+    pthread_mutex_unlock(&helpers->lock);
+    if (rings)
+        doorbell_ring(helpers->doorbell);
+    if (lingers)
+        linger(helpers, news, now_ns);
+    pthread_mutex_lock(&helpers->lock);
+    helpers->help_is_coming &= !lingers;
 }
 
 static void help(void *context, bool dropped)
@@ -22,18 +54,14 @@ static void help(void *context, bool dropped)
     (void)dropped;
     struct helpers *helpers = context;
     pthread_mutex_lock(&helpers->lock);
-    helpers->task_is_queued = false;
+    helpers->help_is_coming = false;
 
     for (struct list *link; (link = list_pop(&helpers->waiting));) {
         struct ring_request *request = CONTAINER_OF(link, struct ring_request, link);
         request->with_helper = true;
         unlock_and_call_for_help(helpers);
         request->result = system_call_for(request);
-
-        pthread_mutex_lock(&helpers->lock);
-        if (list_is_empty(&helpers->finished))
-            doorbell_ring(helpers->doorbell);
-        list_append(&helpers->finished, link);
+        finish_and_lock(helpers, request);
     }
     pthread_mutex_unlock(&helpers->lock);
 }
@@ -41,6 +69,7 @@ static void help(void *context, bool dropped)
 int helpers_start(struct helpers *helpers, const struct ring_options *options, ordio_error *error)
 {
     *helpers = (struct helpers){.doorbell = options->doorbell,
+                                .spin_ns = options->spin_ns,
                                 .lock = PTHREAD_MUTEX_INITIALIZER,
                                 .task = {.run = help, .context = helpers}};
     list_init(&helpers->waiting);
@@ -55,6 +84,7 @@ int helpers_start(struct helpers *helpers, const struct ring_options *options, o
 void helpers_stop(struct helpers *helpers)
 {
     INVARIANT(helpers->outstanding == 0);
+    helpers->news++;
     ordio_pool_destroy(helpers->pool);
     pthread_mutex_destroy(&helpers->lock);
 }
@@ -65,9 +95,12 @@ void helpers_submit(struct helpers *helpers, struct list *requests)
         return;
     LIST_FOR_EACH (link, requests)
         helpers->outstanding++;
+    uint64_t now_ns = helpers->spin_ns ? ordio_now_ns() : 0;
     pthread_mutex_lock(&helpers->lock);
+    helpers->is_brisk = now_ns < helpers->finished_ns + helpers->spin_ns;
     list_splice(&helpers->waiting, requests);
     unlock_and_call_for_help(helpers);
+    helpers->news++;
 }
 
 bool helpers_withdraw(struct helpers *helpers, struct ring_request *request)

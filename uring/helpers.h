@@ -2,11 +2,13 @@
  * files and slow opens cannot starve each other.
  *
  * Requests wait in a list, and one pool task stands for all of them: a thread that takes a request
- * and leaves others behind submits the task again first, which calls in one more thread. */
+ * and leaves others behind submits the task again first, which calls in one more thread. While
+ * requests come briskly, one thread lingers for the next, and stands in for that task. */
 #ifndef ORDIO_URING_HELPERS_H
 #define ORDIO_URING_HELPERS_H
 
 #include "ring.h"
+#include "yield.h"
 
 #include <ordio/pool.h>
 
@@ -15,13 +17,19 @@
 struct helpers {
     ordio_pool *pool;
     int doorbell;
+    uint64_t spin_ns;
     uint32_t outstanding; /* the ring thread's: submitted, and not yet collected */
 
     pthread_mutex_t lock;
     struct list waiting;
     struct list finished;
     ordio_pool_task task;
-    bool task_is_queued;
+    bool help_is_coming; /* the task is queued, or a thread lingers */
+    bool is_brisk;       /* the last requests came within `spin_ns` of a result */
+    uint64_t finished_ns;
+
+    _Atomic uint32_t news; /* a change ends the lingering */
+    struct yielder yielder;
 };
 
 /* All are for the ring's thread. */

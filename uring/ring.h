@@ -69,7 +69,8 @@ struct ring_options {
     ordio_backend backend;
     uint32_t features_off;
     uint32_t storage_threads;
-    int doorbell; /* ringing it ends ring_wait, which clears it */
+    uint64_t spin_ns; /* how long a helper may poll for its next request */
+    int doorbell;     /* ringing it ends ring_wait, which clears it */
     const ordio_allocator *allocator;
 };
 

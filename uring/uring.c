@@ -23,6 +23,7 @@ enum request_state {
     UNSUBMITTED,
     IN_KERNEL,
     POLLING, /* it gave -EAGAIN, so a poll stands in for it */
+    HANDED_OVER,
 };
 
 struct uring {
@@ -31,8 +32,10 @@ struct uring {
     struct list backlog; /* requests that found the submission queue full, or their cancels did */
     struct ring_options options;
 
-    struct helpers helpers; /* started by the first call */
+    struct helpers helpers; /* started when first needed */
     struct list finished_calls;
+    uint32_t async_requests; /* in the kernel's threads */
+    bool had_company;        /* the last of them did, when it was submitted */
 
     struct ring_file doorbell;
     struct ring_request doorbell_read;
@@ -68,6 +71,12 @@ static void prepare_transfer(struct io_uring_sqe *sqe, const struct ring_request
         sqe->rw_flags = RWF_DSYNC;
 }
 
+/* Hung storage can block inside submit. On a pollable file the flag would cost a thread. */
+static bool is_async(const struct ring_request *request)
+{
+    return request->file && request->file->is_storage && !request->file->inline_io;
+}
+
 static void prepare(struct io_uring_sqe *sqe, const struct ring_request *request)
 {
     const struct ring_file *file = request->file;
@@ -92,8 +101,7 @@ static void prepare(struct io_uring_sqe *sqe, const struct ring_request *request
     default:
         prepare_transfer(sqe, request);
     }
-    /* Hung storage can block inside submit. On a pollable file the flag would cost a thread. */
-    if (file->is_storage && !file->inline_io)
+    if (is_async(request))
         sqe->flags |= IOSQE_ASYNC;
 }
 
@@ -147,14 +155,34 @@ static void finish_call(struct uring *uring, struct ring_request *request, int r
     list_append(&uring->finished_calls, &request->link);
 }
 
+static int need_helpers(struct uring *uring)
+{
+    if (uring->helpers.pool)
+        return 0;
+    int result = helpers_start(&uring->helpers, &uring->options, NULL);
+    uring->ring.helper_pool = uring->helpers.pool;
+    return result;
+}
+
+/* The kernel's threads sleep between requests. For requests that come one at a time, waking them
+ * takes far longer than the page cache does, and a helper can stay awake. */
+static bool suits_a_helper(struct uring *uring, const struct ring_request *request)
+{
+    bool had_company = uring->had_company;
+    uring->had_company = uring->async_requests + uring->helpers.outstanding > 0;
+    return uring->options.spin_ns > 0 && !had_company && !uring->had_company &&
+           !request->file->is_direct && request->opcode != RING_SYNC &&
+           request->opcode != RING_FALLOCATE && need_helpers(uring) == 0;
+}
+
 static void hand_over(struct uring *uring, struct ring_request *request)
 {
-    int result = uring->helpers.pool ? 0 : helpers_start(&uring->helpers, &uring->options, NULL);
+    request->state = HANDED_OVER;
+    int result = need_helpers(uring);
     if (result < 0) {
         finish_call(uring, request, result);
         return;
     }
-    uring->ring.helper_pool = uring->helpers.pool;
     struct list alone;
     list_init(&alone);
     list_append(&alone, &request->link);
@@ -167,15 +195,18 @@ static void uring_submit(struct ring *ring, struct ring_request *request)
     request->state = UNSUBMITTED;
     request->cancelled = false;
     list_init(&request->link);
-    if (request->opcode == RING_CALL)
-        hand_over(uring_of(ring), request);
-    else
-        enqueue(uring_of(ring), request);
+    struct uring *uring = uring_of(ring);
+    if (request->opcode == RING_CALL || (is_async(request) && suits_a_helper(uring, request))) {
+        hand_over(uring, request);
+    } else {
+        uring->async_requests += is_async(request);
+        enqueue(uring, request);
+    }
 }
 
 static void uring_cancel(struct ring *ring, struct ring_request *request)
 {
-    if (request->opcode == RING_CALL) {
+    if (request->state == HANDED_OVER) {
         if (helpers_withdraw(&uring_of(ring)->helpers, request))
             finish_call(uring_of(ring), request, -ECANCELED);
     } else if (!list_is_linked(&request->link)) {
@@ -227,6 +258,7 @@ static void complete(struct uring *uring, struct ring_request *request, int resu
     /* What the kernel says when it cannot start a thread for the request. */
     if (result == -ECANCELED && !request->cancelled)
         result = -ENOMEM;
+    uring->async_requests -= is_async(request);
     request->done(request, result);
 }
 

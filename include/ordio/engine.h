@@ -56,7 +56,8 @@ typedef struct ordio_engine_options {
      * ms. */
     uint64_t timer_slack_ns;
     /* While work keeps coming at shorter intervals than this, a worker polls for it rather than
-     * sleeping: less latency for more CPU. At most 1 s. Default 0. */
+     * sleeping, as does a helper thread for storage I/O: less latency for more CPU. At most 1 s.
+     * Default 0. */
     uint64_t spin_ns;
     ordio_backend backend;
     uint32_t features_off; /* ORDIO_FEATURE_* bits to do without, as an older kernel would */

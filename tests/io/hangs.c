@@ -1,4 +1,5 @@
 /* Storage that really hangs or fails, on a FUSE file system. */
+#include "census.h"
 #include "hangfs.h"
 #include "probe.h"
 #include "specimens.h"
@@ -187,6 +188,28 @@ RIG_TEST(zero_writes_zeros_where_the_file_system_cannot_do_better)
     assert_int_equal(run_one(rig->stream, zero).result, -EOPNOTSUPP);
 }
 
+RIG_TEST(a_lone_read_that_hangs_in_a_lingering_helper_holds_up_no_other)
+{
+    rig_restart(rig, (ordio_engine_options){.workers = 1, .spin_ns = 20 * MS});
+    struct hangfs *fs = hangfs_mount(rig);
+    ordio_device file = open_file(rig, fs, 0, (ordio_device_options){0})->device;
+    ordio_device healthy = file_device(rig, (ordio_device_options){0});
+    ordio_stream *stuck = stream_new(rig, (ordio_stream_options){0});
+    for (int i = 0; i < 20; i++)
+        assert_int_equal(run_one(rig->stream, read_any(rig, file)).result, 16);
+    hangfs_hang(fs, HANG_READS);
+    uint64_t id = submit_one(stuck, read_any(rig, file));
+    hangfs_await_hung(fs, 1);
+    assert_int_equal(ordio_cancel(stuck, id), 0);
+
+    for (int i = 0; i < 20; i++)
+        assert_int_equal(run_one(rig->stream, write_text(healthy, "x")).result, 1);
+    expect_no_completion(rig, stuck);
+    hangfs_hang(fs, 0);
+    expect_completion(stuck, id, 16);
+    EVENTUALLY(threads_are_asleep("ordio-io"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -200,6 +223,7 @@ int main(void)
         RIGGED(a_stop_names_hung_storage_and_succeeds_once_it_is_back),
         RIGGED(sixty_four_operations_that_fail_together_cause_one_repair),
         RIGGED(zero_writes_zeros_where_the_file_system_cannot_do_better),
+        RIGGED(a_lone_read_that_hangs_in_a_lingering_helper_holds_up_no_other),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
