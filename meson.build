@@ -11,6 +11,7 @@ add_project_arguments(
   '-D_GNU_SOURCE',
   '-D_FILE_OFFSET_BITS=64',
   '-fno-semantic-interposition',
+  '-fno-tree-slp-vectorize', # pairs of pointers that go through vector registers slow the lists
   '-Wconversion',
   '-Wformat=2',
   '-Wmissing-prototypes',

@@ -40,23 +40,27 @@ static int reserve(ordio_stream *stream, uint32_t count, uint64_t *first, uint64
 static void post(ordio_stream *stream, ordio_op *ops, uint32_t count, uint64_t first)
 {
     struct worker *home = stream->home;
-    uint64_t now_ns = worker_is_current(home) ? home->now_ns : ordio_now_ns();
-    struct worker *destination = NULL;
+    struct posting posting = {.is_from_home = worker_is_current(home)};
+    posting.now_ns = posting.is_from_home ? home->now_ns : ordio_now_ns();
     struct message_queue batch = {0};
 
     for (uint32_t i = 0; i < count; i++) {
         ordio_device device = ops[i].device;
         struct worker *worker = device ? &home->engine->workers[handle_worker(device)] : home;
-        if (batch.first && worker != destination) {
-            worker_post_all(destination, batch);
+        if (batch.first && worker != posting.worker) {
+            worker_post_all(posting.worker, batch);
             batch.first = NULL;
         }
-        destination = worker;
-        struct op *op = stream_take_record(stream, first + i, &ops[i].id);
-        op_prepare(op, &ops[i], worker, now_ns);
+        posting.worker = worker;
+        struct op *op = stream_take_record(stream, first + i, &posting.id);
+        op_prepare(op, &ops[i], &posting);
+        ops[i].id = posting.id; /* after the copy, which would have to wait for this store */
         message_queue_append(&batch, &op->message);
     }
-    worker_post_all(destination, batch);
+    if (posting.is_from_home && posting.worker == home)
+        message_queue_join(&home->own_mail, batch);
+    else
+        worker_post_all(posting.worker, batch);
 }
 
 int ordio_submit_wait(ordio_stream *stream, ordio_op *ops, uint32_t count, uint64_t timeout_ns)
