@@ -18,7 +18,13 @@ struct ring_file {
 
     /* The back end's own. */
     bool has_more_input; /* when it was last read */
-    uint32_t interest;
+    union {
+        uint32_t interest; /* epoll */
+        struct {
+            uint16_t fixed_place; /* counting from 1 */
+            uint8_t requests;     /* while it has none; it wraps, for another try */
+        };
+    };
     struct ring_request *parked[3];
 };
 

@@ -6,6 +6,7 @@ uring_room = static_library(
     'doorbell.c',
     'epoll.c',
     'file.c',
+    'fixed_files.c',
     'helpers.c',
     'ring.c',
     'system_call.c',

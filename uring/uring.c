@@ -115,8 +115,7 @@ static struct io_uring_sqe *take_sqe(struct uring *uring)
 }
 
 /* Fills an SQE with what the request needs next: itself, its stand-in poll, or its cancel. */
-static void fill_sqe(const struct uring *uring, struct io_uring_sqe *sqe,
-                     struct ring_request *request)
+static void fill_sqe(struct uring *uring, struct io_uring_sqe *sqe, struct ring_request *request)
 {
     if (request->cancelled && request->state != UNSUBMITTED) {
         io_uring_prep_cancel(sqe, request, 0);
@@ -134,6 +133,8 @@ static void fill_sqe(const struct uring *uring, struct io_uring_sqe *sqe,
         if (sqe->opcode == IORING_OP_RECV && !request->file->has_more_input &&
             (uring->kernel.features & ORDIO_FEATURE_POLL_FIRST))
             sqe->ioprio = IORING_RECVSEND_POLL_FIRST;
+        if (request->file)
+            fixed_files_aim(&uring->kernel.files, &uring->kernel.queues, request->file, sqe);
         request->state = IN_KERNEL;
     }
     io_uring_sqe_set_data(sqe, request);
@@ -220,8 +221,8 @@ static void uring_cancel(struct ring *ring, struct ring_request *request)
 
 static void uring_forget(struct ring *ring, struct ring_file *file)
 {
-    (void)ring;
-    (void)file; /* io_uring holds a file only for a request */
+    struct uring_kernel *kernel = &uring_of(ring)->kernel;
+    fixed_files_remove(&kernel->files, &kernel->queues, file);
 }
 
 static bool uring_wait(struct ring *ring, uint64_t timeout_ns)

@@ -13,8 +13,9 @@ enum {
     COMPLETION_ENTRIES = 4096
 };
 
-/* From Linux 6.15, so missing from older headers. */
+/* From Linux 6.14 and 6.15, so missing from older headers. */
 enum {
+    KERNEL_HAS_RW_ATTR = 1 << 16,
     KERNEL_HAS_NO_IOWAIT = 1 << 17,
     ENTER_NO_IOWAIT = 1 << 7
 };
@@ -99,6 +100,13 @@ static void use_later_features(struct uring_kernel *kernel, const struct ring_op
         (kernel->features & ORDIO_FEATURE_COOP_TASKRUN))
         kernel->features |= ORDIO_FEATURE_POLL_FIRST;
 
+    /* Before 6.13, a file that leaves the table stays open until older requests on other files have
+     * ended. The nearest sign of a later kernel is from 6.14. */
+    if (!(options->features_off & ORDIO_FEATURE_FIXED_FILES) &&
+        (kernel->queues.features & KERNEL_HAS_RW_ATTR) &&
+        fixed_files_open(&kernel->files, &kernel->queues))
+        kernel->features |= ORDIO_FEATURE_FIXED_FILES;
+
     /* Without it, an idle ring counts as a CPU in iowait. */
     if (!(options->features_off & ORDIO_FEATURE_NO_IOWAIT) &&
         (kernel->queues.features & KERNEL_HAS_NO_IOWAIT))
@@ -127,6 +135,7 @@ static const char *remedy_for(int result)
 int uring_kernel_open(struct uring_kernel *kernel, const struct ring_options *options,
                       ordio_error *reason)
 {
+    kernel->files.free_count = 0;
     int result = set_up(kernel, options->features_off);
     if (result == 0) {
         result = pass_a_nop(kernel);

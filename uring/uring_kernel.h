@@ -2,12 +2,14 @@
 #ifndef ORDIO_URING_URING_KERNEL_H
 #define ORDIO_URING_URING_KERNEL_H
 
+#include "fixed_files.h"
 #include "ring.h"
 
 #include <liburing.h>
 
 struct uring_kernel {
     struct io_uring queues;
+    struct fixed_files files;
     uint32_t features; /* ORDIO_FEATURE_* */
 };
 

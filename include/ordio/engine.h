@@ -28,6 +28,7 @@ enum {
     ORDIO_FEATURE_SINGLE_ISSUER = 1 << 4, /* 6.0 */
     ORDIO_FEATURE_DEFER_TASKRUN = 1 << 5, /* 6.1; needs SINGLE_ISSUER */
     ORDIO_FEATURE_NO_IOWAIT = 1 << 6,     /* 6.15 */
+    ORDIO_FEATURE_FIXED_FILES = 1 << 7,   /* 6.14 */
 };
 
 typedef enum ordio_log_level {

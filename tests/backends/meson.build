@@ -16,3 +16,4 @@ test(
   ),
   suite: 'backends',
 )
+test('fixed_files', executable('fixed_files', 'fixed_files.c', dependencies: rig), suite: 'backends')
