@@ -13,20 +13,22 @@ struct pop {
 
 /* Walks the published run from `*position`, over at most `count_max` items and every skipped
  * position before the next one. Copies the items out, unless `items` is NULL, and counts them. */
-static uint32_t walk(const ordio_prqueue *queue, uint64_t *position, char *items,
-                     uint32_t count_max)
+static inline uint32_t walk(const ordio_prqueue *queue, uint64_t *position, char *items,
+                            uint32_t count_max)
 {
+    const struct layout layout = layout_of(queue);
     uint32_t count = 0;
-    for (;; ++*position) {
-        const struct slot *slot = slot_at(queue, *position);
+    for (uint64_t at = *position;; at++) {
+        const struct slot *slot = slot_at(layout, at);
         uint64_t stamp = atomic_load(&slot->stamp);
-        if (stamp == flagged(*position, STAMP_SKIPPED))
-            continue;
-        if (stamp != flagged(*position, STAMP_FILLED) || count == count_max)
+        if (stamp == flagged(at, STAMP_FILLED) && count < count_max) {
+            if (items)
+                copy_item(layout, items + (size_t)count * layout.item_size, slot->item);
+            count++;
+        } else if (stamp != flagged(at, STAMP_SKIPPED)) {
+            *position = at;
             return count;
-        if (items)
-            copy_item(queue, items + (size_t)count * queue->item_size, slot->item);
-        count++;
+        }
     }
 }
 

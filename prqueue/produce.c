@@ -77,36 +77,38 @@ static bool are_pending(const ordio_prqueue *queue, uint64_t first, uint32_t cou
     int64_t reserved = positions_between(first, tail);
     if (count == 0 || reserved < count || reserved > queue->capacity)
         return false;
+    const struct layout layout = layout_of(queue);
     for (uint32_t i = 0; i < count; i++) {
-        if (is_published(queue, first + i))
+        if (is_published(layout, first + i))
             return false;
     }
     return true;
 }
 
-/* Stamps the first position last. No consumer can pass it, so the batch appears at once, and only
- * that one store has to be seq_cst. */
-static void publish(ordio_prqueue *queue, uint64_t first, uint32_t count, uint64_t flag)
+/* Skips the positions if `items` is NULL. Stamps the first one last: no consumer can pass it, so
+ * the batch appears at once, and only that one store has to be seq_cst. */
+static inline void publish(ordio_prqueue *queue, uint64_t first, const char *items, uint32_t count)
 {
-    for (uint64_t position = first + count - 1; position != first; position--)
-        atomic_store_explicit(&slot_at(queue, position)->stamp, flagged(position, flag),
-                              memory_order_release);
-    atomic_store(&slot_at(queue, first)->stamp, flagged(first, flag));
+    const struct layout layout = layout_of(queue);
+    const uint64_t flag = items ? STAMP_FILLED : STAMP_SKIPPED;
+    for (size_t i = 1; i < count; i++) {
+        struct slot *slot = slot_at(layout, first + i);
+        if (items)
+            copy_item(layout, slot->item, items + i * layout.item_size);
+        atomic_store_explicit(&slot->stamp, flagged(first + i, flag), memory_order_release);
+    }
+    struct slot *slot = slot_at(layout, first);
+    if (items)
+        copy_item(layout, slot->item, items);
+    atomic_store(&slot->stamp, flagged(first, flag));
     wake_consumers_if_due(queue);
-}
-
-static void publish_items(ordio_prqueue *queue, uint64_t first, const char *items, uint32_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        copy_item(queue, slot_at(queue, first + i)->item, items + i * queue->item_size);
-    publish(queue, first, count, STAMP_FILLED);
 }
 
 int ordio_prqueue_fill(ordio_prqueue *queue, uint64_t first, const void *items, uint32_t count)
 {
     if (!queue || !items || !are_pending(queue, first, count))
         return -EINVAL;
-    publish_items(queue, first, items, count);
+    publish(queue, first, items, count);
     return 0;
 }
 
@@ -114,7 +116,7 @@ int ordio_prqueue_skip(ordio_prqueue *queue, uint64_t first, uint32_t count)
 {
     if (!queue || !are_pending(queue, first, count))
         return -EINVAL;
-    publish(queue, first, count, STAMP_SKIPPED);
+    publish(queue, first, NULL, count);
     return 0;
 }
 
@@ -123,6 +125,6 @@ int ordio_prqueue_push(ordio_prqueue *queue, const void *items, uint32_t count, 
     uint64_t first = 0;
     int result = items ? ordio_prqueue_reserve(queue, count, &first, timeout_ns) : -EINVAL;
     if (result == 0)
-        publish_items(queue, first, items, count);
+        publish(queue, first, items, count);
     return result;
 }

@@ -27,7 +27,7 @@ static void start_at(ordio_prqueue *queue, uint64_t origin)
     atomic_init(&queue->head, origin);
     atomic_init(&queue->head_seen, origin);
     for (uint64_t past = origin - queue->slot_count; past != origin; past++)
-        atomic_init(&slot_at(queue, past)->stamp, flagged(past, STAMP_SKIPPED));
+        atomic_init(&slot_at(layout_of(queue), past)->stamp, flagged(past, STAMP_SKIPPED));
 }
 
 int prqueue_create_at(const ordio_prqueue_options *options, uint64_t origin, ordio_prqueue **queue)
@@ -90,7 +90,7 @@ ordio_prqueue_snapshot ordio_prqueue_inspect(const ordio_prqueue *queue)
         return (ordio_prqueue_snapshot){.closed = true};
     for (;;) {
         uint64_t head = atomic_load(&queue->head);
-        bool head_ready = is_published(queue, head);
+        bool head_ready = is_published(layout_of(queue), head);
         uint64_t tail = atomic_load(&queue->tail);
         if (atomic_load(&queue->head) == head)
             return (ordio_prqueue_snapshot){.head = head,

@@ -98,32 +98,45 @@ static inline int64_t positions_between(uint64_t from, uint64_t to)
     return (int64_t)flagged(to - from, 0) / (1 << FLAG_BITS);
 }
 
-static inline struct slot *slot_at(const ordio_prqueue *queue, uint64_t position)
+/* A loop keeps its own copy of these: after each atomic access, the queue's would be read anew. */
+struct layout {
+    char *slots;
+    uint32_t index_mask;
+    uint32_t slot_size;
+    uint32_t item_size;
+};
+
+static inline struct layout layout_of(const ordio_prqueue *queue)
 {
-    size_t index = position & (queue->slot_count - 1);
-    return (struct slot *)((const char *)(queue + 1) + index * queue->slot_size);
+    return (struct layout){(char *)(queue + 1), queue->slot_count - 1, queue->slot_size,
+                           queue->item_size};
+}
+
+static inline struct slot *slot_at(struct layout layout, uint64_t position)
+{
+    return (struct slot *)(layout.slots + (position & layout.index_mask) * layout.slot_size);
 }
 
 /* A pointer's size is common enough to be spared the call. */
-static inline void copy_item(const ordio_prqueue *queue, void *to, const void *from)
+static inline void copy_item(struct layout layout, void *to, const void *from)
 {
-    if (queue->item_size == sizeof(void *))
+    if (layout.item_size == sizeof(void *))
         memcpy(to, from, sizeof(void *));
     else
-        memcpy(to, from, queue->item_size);
+        memcpy(to, from, layout.item_size);
 }
 
 /* Whether the position is, or once was, filled or skipped. */
-static inline bool is_published(const ordio_prqueue *queue, uint64_t position)
+static inline bool is_published(struct layout layout, uint64_t position)
 {
-    uint64_t stamp = atomic_load(&slot_at(queue, position)->stamp);
+    uint64_t stamp = atomic_load(&slot_at(layout, position)->stamp);
     return positions_between(position, position_of(stamp)) >= 0;
 }
 
 /* Never wrongly false, even if the head moves meanwhile. */
 static inline bool head_may_be_ready(const ordio_prqueue *queue)
 {
-    return is_published(queue, atomic_load(&queue->head));
+    return is_published(layout_of(queue), atomic_load(&queue->head));
 }
 
 static inline bool is_closed(const ordio_prqueue *queue)
