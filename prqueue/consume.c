@@ -1,12 +1,15 @@
 /* The consumers' side: pop and pop_reserve. The protocol is in slots.h. */
 #include "slots.h"
 
+#include "clock.h"
+
 #include <errno.h>
 
 struct pop {
     ordio_prqueue *in;
     void *items;
     uint32_t count_max;
+    bool may_wait;
     ordio_prqueue *out; /* pop_reserve only, as is `first` */
     uint64_t *first;
 };
@@ -42,13 +45,25 @@ static int reserve_for_ready(const struct pop *pop, uint64_t head)
     return result == -EAGAIN ? -ENOSPC : result;
 }
 
+/* Consumers that take turns item by item spend their time passing cache lines. One that steps aside
+ * leaves the other a run of items, and its CPU to the stages that feed them. */
+static void lock_consumers(const struct pop *pop)
+{
+    ordio_prqueue *in = pop->in;
+    if (word_lock_try(&in->consumer_lock))
+        return;
+    if (pop->may_wait)
+        yielder_yield(&in->ready.yielder, &(uint64_t){ordio_now_ns()}, &in->head);
+    word_lock_acquire(&in->consumer_lock);
+}
+
 /* Returns how many items it took, or reserve_for_ready's error. Either way it frees the skipped
  * positions at the head, for which producers may be waiting. */
 static int take(const struct pop *pop)
 {
     ordio_prqueue *in = pop->in;
     if (!in->single_consumer)
-        word_lock_acquire(&in->consumer_lock);
+        lock_consumers(pop);
     uint64_t head = atomic_load_explicit(&in->head, memory_order_relaxed);
     uint64_t end = head;
     int allowed = pop->out ? reserve_for_ready(pop, head) : (int)MIN(pop->count_max, in->capacity);
@@ -91,7 +106,8 @@ int ordio_prqueue_pop(ordio_prqueue *queue, void *items, uint32_t count_max, uin
 {
     if (!queue || !items || count_max == 0)
         return -EINVAL;
-    struct pop pop = {.in = queue, .items = items, .count_max = count_max};
+    struct pop pop = {
+        .in = queue, .items = items, .count_max = count_max, .may_wait = timeout_ns > 0};
     int result = try_pop(&pop);
     if (result == -EAGAIN && timeout_ns > 0)
         result = eventcount_retry(&queue->ready, &queue->head, attempt_pop, &pop, timeout_ns);
@@ -119,7 +135,12 @@ int ordio_prqueue_pop_reserve(ordio_prqueue *in, ordio_prqueue *out, void *items
 {
     if (!in || !out || in == out || !items || count_max == 0 || !first)
         return -EINVAL;
-    struct pop pop = {.in = in, .items = items, .count_max = count_max, .out = out, .first = first};
+    struct pop pop = {.in = in,
+                      .items = items,
+                      .count_max = count_max,
+                      .may_wait = timeout_ns > 0,
+                      .out = out,
+                      .first = first};
     int result = attempt_pop(&pop, false);
     if (result == -EAGAIN && timeout_ns > 0)
         result = retry_with_relay(&pop, timeout_ns);
