@@ -30,6 +30,7 @@ struct uring {
     struct ring ring;
     struct uring_kernel kernel;
     struct list backlog; /* requests that found the submission queue full, or their cancels did */
+    struct list async_queue; /* this turn's, which go last */
     struct ring_options options;
 
     struct helpers helpers; /* started when first needed */
@@ -199,8 +200,10 @@ static void uring_submit(struct ring *ring, struct ring_request *request)
     struct uring *uring = uring_of(ring);
     if (request->opcode == RING_CALL || (is_async(request) && suits_a_helper(uring, request))) {
         hand_over(uring, request);
+    } else if (is_async(request)) {
+        uring->async_requests++;
+        list_append(&uring->async_queue, &request->link);
     } else {
-        uring->async_requests += is_async(request);
         enqueue(uring, request);
     }
 }
@@ -230,6 +233,8 @@ static bool uring_wait(struct ring *ring, uint64_t timeout_ns)
     struct uring *uring = uring_of(ring);
     struct io_uring *queues = &uring->kernel.queues;
 
+    /* The thread that a request wakes can take this one's CPU, and must not hold up the sends. */
+    list_splice(&uring->backlog, &uring->async_queue);
     for (struct io_uring_sqe *sqe; !list_is_empty(&uring->backlog) && (sqe = take_sqe(uring));)
         fill_sqe(uring, sqe, CONTAINER_OF(list_pop(&uring->backlog), struct ring_request, link));
 
@@ -335,6 +340,7 @@ int uring_create(const struct ring_options *options, struct ring **ring, ordio_e
     uring->options = *options;
     list_init(&uring->finished_calls);
     list_init(&uring->backlog);
+    list_init(&uring->async_queue);
     uring->doorbell = (struct ring_file){.fd = options->doorbell};
     uring->doorbell_read = (struct ring_request){.done = doorbell_done,
                                                  .opcode = RING_READ,
