@@ -23,7 +23,8 @@ bool fixed_files_open(struct fixed_files *table, struct io_uring *ring)
 
 void fixed_files_add(struct fixed_files *table, struct io_uring *ring, struct ring_file *file)
 {
-    bool is_worthy = file->is_storage ? file->inline_io : file->is_socket && !file->is_listener;
+    bool is_connection = file->is_socket && !file->is_listener && !file->keeps_boundaries;
+    bool is_worthy = file->is_storage ? file->inline_io : is_connection;
     if (!is_worthy || table->free_count == 0)
         return;
     uint64_t *word = table->free;

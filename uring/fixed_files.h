@@ -2,7 +2,7 @@
  *
  * A file earns its place by being busy, since coming and going cost a system call each. Only
  * connections and inline storage get one: when a process is killed, the table outlives it for a
- * moment, and must not keep a port, a terminal or a lock from its successor for no gain. */
+ * moment, and must not keep a port or a terminal from its successor. */
 #ifndef ORDIO_URING_FIXED_FILES_H
 #define ORDIO_URING_FIXED_FILES_H
 

@@ -172,8 +172,8 @@ static bool suits_a_helper(struct uring *uring, const struct ring_request *reque
 {
     bool had_company = uring->had_company;
     uring->had_company = uring->async_requests + uring->helpers.outstanding > 0;
-    return uring->options.spin_ns > 0 && !had_company && !uring->had_company &&
-           !request->file->is_direct && request->opcode != RING_SYNC &&
+    return uring->options.spin_ns > 0 && !uring->ring.jammed && !had_company &&
+           !uring->had_company && !request->file->is_direct && request->opcode != RING_SYNC &&
            request->opcode != RING_FALLOCATE && need_helpers(uring) == 0;
 }
 

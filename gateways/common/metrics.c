@@ -139,6 +139,8 @@ static int listen_at(const char *address, const char *host, const char *port)
     if (failure)
         service_fail("cannot serve metrics on %s: %s", address, gai_strerror(failure));
     int fd = socket(found->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (found->ai_family == AF_INET6) /* as for the listeners, only no host at all means both */
+        setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){host[0] != '\0'}, sizeof(int));
     if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0 ||
         bind(fd, found->ai_addr, found->ai_addrlen) < 0 || listen(fd, SCRAPERS_MAX) < 0)
         service_fail("cannot serve metrics on %s: %s", address, strerror(errno));

@@ -30,6 +30,7 @@ struct export
     struct share share;
     _Atomic ordio_device device; /* SIGHUP can replace it */
     ordio_pool_task recheck;
+    _Atomic uint32_t looks; /* at its path, that are under way */
     _Atomic uint64_t losses;
     _Atomic uint64_t bytes_read;
     _Atomic uint64_t bytes_written;

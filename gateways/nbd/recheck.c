@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 
 enum {
-    LOOKS_PER_EXPORT = 4 /* that can hang at once, on average */
+    LOOKS_PER_EXPORT = 4 /* that can hang at once */
 };
 
 static pthread_mutex_t replacing = PTHREAD_MUTEX_INITIALIZER;
@@ -41,10 +41,9 @@ static void replace(struct export *export, ordio_device old)
     log_error("export \"%s\" now serves whatever is at its path", export->name);
 }
 
-static void recheck(void *context, bool dropped)
+static void look(struct export *export)
 {
-    struct export *export = context;
-    for (bool is_settled = dropped; !is_settled;) {
+    for (bool is_settled = false; !is_settled;) {
         ordio_device device = export->device;
         bool is_due = is_replaced(export, device);
         pthread_mutex_lock(&replacing);
@@ -53,6 +52,17 @@ static void recheck(void *context, bool dropped)
             replace(export, device);
         pthread_mutex_unlock(&replacing);
     }
+}
+
+static void recheck(void *context, bool dropped)
+{
+    struct export *export = context;
+    if (export->looks++ >= LOOKS_PER_EXPORT)
+        log_error("export \"%s\" misses this SIGHUP: its path has not answered the earlier ones",
+                  export->name);
+    else if (!dropped)
+        look(export);
+    export->looks--;
 }
 
 void recheck_all(void *exports)
@@ -69,7 +79,7 @@ void rechecks_start(struct exports *exports)
         exports->all[i].recheck = (ordio_pool_task){.run = recheck, .context = &exports->all[i]};
     ordio_error error;
     if (ordio_pool_create(&ORDIO_OPTIONS(ordio_pool_options, .name = "recheck",
-                                         .long_threads = LOOKS_PER_EXPORT * exports->count,
+                                         .long_threads = LOOKS_PER_EXPORT * exports->count + 1,
                                          .long_idle_ns = ORDIO_SECOND),
                           &exports->rechecks, &error) < 0)
         service_fail("%s", error.message);

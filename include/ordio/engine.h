@@ -49,8 +49,8 @@ typedef struct ordio_engine_options {
      * Default: 256, or none if `threads` is set. */
     uint32_t replacements_max;
     uint64_t long_idle_ns; /* a long thread that was idle for this long ends; default 10 s */
-    /* The limit, per worker, on threads inside storage calls: the kernel's on io_uring, helpers on
-     * epoll. They start on demand and are outside `threads`. Default 4096. */
+    /* The limit, per worker, on threads inside storage calls: the kernel's, and apart from
+     * those the engine's helpers. They start on demand and are outside `threads`. Default 4096. */
     uint32_t storage_threads;
     /* Timers wake a sleeping worker at most once in this time, so one that closely follows another
      * can be this late; but not a start time whose deadline is that close. At most 1 s. Default 1

@@ -1,5 +1,6 @@
 /* Each fault on storage, judged by what the file holds. */
 #include "fixture.h"
+#include "specimens.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -231,6 +232,16 @@ RIG_TEST(a_sync_that_is_not_due_lets_a_durable_write_pass_and_then_waits_for_it)
     assert_true(reap_one(stream).started_ns >= free_ns);
 }
 
+RIG_TEST(a_full_ring_holds_up_a_write_that_would_go_to_a_helper)
+{
+    rig_restart(rig, (ordio_engine_options){.workers = 1, .spin_ns = MS});
+    ordio_device file = file_device(rig, (ordio_device_options){0});
+    inject(rig, "ring-full=30ms");
+    uint64_t start_ns = ordio_now_ns();
+    assert_int_equal(run_one(rig->stream, write_text(file, "x")).result, 1);
+    assert_true(ordio_now_ns() - start_ns >= 30 * MS);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -247,6 +258,7 @@ int main(void)
         RIGGED(late_storage_holds_up_the_stop_as_a_hung_disk_would),
         RIGGED(syncs_and_durable_writes_never_overlap),
         RIGGED(a_sync_that_is_not_due_lets_a_durable_write_pass_and_then_waits_for_it),
+        RIGGED(a_full_ring_holds_up_a_write_that_would_go_to_a_helper),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

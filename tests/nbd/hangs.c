@@ -129,6 +129,25 @@ RIG_TEST(with_a_deadline_block_status_does_not_ask_the_storage)
                     "0    67108864    0  data");
 }
 
+RIG_TEST(looks_that_hang_leave_sighup_working_for_the_other_exports)
+{
+    struct hangfs *fs = hangfs_mount(rig);
+    struct daemon *server = serve_disk(rig, " --export h=missing");
+    hangfs_hang(fs, HANG_LOOKUPS);
+    point_link("missing", hangfs_path(fs, 0));
+    for (int i = 0; i < 12; i++) {
+        int old = attach(rig, "d");
+        make_file("new", "successor");
+        assert_int_equal(rename("new", "disk"), 0);
+        kill(server->program.pid, SIGHUP);
+        program_await_text(&server->program, "export \"d\" now serves");
+        program_forget_text(&server->program);
+        send_command(old, NBD_CMD_FLUSH, 1, 0, 0);
+        expect_end(old);
+    }
+    hangfs_hang(fs, 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -140,6 +159,7 @@ int main(void)
         RIGGED(a_request_of_the_largest_size_is_served_beside_a_hung_export),
         RIGGED(one_deadline_covers_all_of_a_requests_steps),
         RIGGED(with_a_deadline_block_status_does_not_ask_the_storage),
+        RIGGED(looks_that_hang_leave_sighup_working_for_the_other_exports),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

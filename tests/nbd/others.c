@@ -112,6 +112,17 @@ RIG_TEST(a_client_hears_of_a_failed_flush)
     assert_contains(run_tool(1, "nbdcopy --flush source " URI)->err, "Input/output error");
 }
 
+RIG_TEST(metrics_on_an_ipv6_address_leave_ipv4_alone)
+{
+    enter_new_folder(rig);
+    tcp_bound(rig, "::1", 0); /* for its skip */
+    unsigned port = port_of(listening(tcp_bound(rig, "127.0.0.1", 0)));
+    struct program *server = rig_keep(rig, sizeof *server, NULL);
+    program_start(server, "--unix nbd.sock --export d=disk --metrics [::]:%u", port);
+    program_await_text(server, ": ready");
+    assert_int_equal(program_interrupt(server), 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -120,6 +131,7 @@ int main(void)
         RIGGED(qemu_io_and_fio_verify_their_data_in_every_mode),
         RIGGED(fio_and_nbdcopy_get_the_right_data_under_faults),
         RIGGED(a_client_hears_of_a_failed_flush),
+        RIGGED(metrics_on_an_ipv6_address_leave_ipv4_alone),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

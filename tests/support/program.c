@@ -113,6 +113,12 @@ const char *program_await_text(struct program *program, const char *text)
     return strstr(program->err, text) + strlen(text);
 }
 
+void program_forget_text(struct program *program)
+{
+    program->err_length = 0;
+    program->err[0] = '\0';
+}
+
 int program_finish(struct program *program)
 {
     while (read_terminal(program))

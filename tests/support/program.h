@@ -32,6 +32,9 @@ void program_await_progress(struct program *program, long devices, long ios);
 /* Waits until stderr has had this text, and returns what follows it. */
 const char *program_await_text(struct program *program, const char *text);
 
+/* Later waits see only what stderr has after what has been read so far. */
+void program_forget_text(struct program *program);
+
 /* Waits until the program and all its children have ended, and returns the status. */
 int program_finish(struct program *program);
 
