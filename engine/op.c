@@ -188,12 +188,11 @@ static void on_arrival(struct message *message)
         wait_or_start(op);
 }
 
-void op_prepare(struct op *op, const ordio_op *spec, const struct posting *posting)
+void op_prepare(struct op *op, const ordio_op *spec, struct worker *worker, uint64_t now_ns)
 {
     op->spec = *spec;
-    op->spec.id = posting->id;
     op->spec.deadline_ns = OR_DEFAULT(spec->deadline_ns, ORDIO_FOREVER);
-    op->worker = posting->worker;
+    op->worker = worker;
     timer_init(&op->timer, on_timer);
     op->message.handle = on_arrival;
     op->turn = 0;
@@ -211,13 +210,8 @@ void op_prepare(struct op *op, const ordio_op *spec, const struct posting *posti
     op->writes_zeros = false;
 
     /* Release: a snapshot that reads one of these then sees that the last `control` has ended. */
-    atomic_store_explicit(&op->submitted_ns, posting->now_ns, memory_order_release);
+    atomic_store_explicit(&op->submitted_ns, now_ns, memory_order_release);
     atomic_store_explicit(&op->shown_device, spec->device, memory_order_release);
-    uint64_t control = posting->id << CONTROL_ID_SHIFT | spec->kind << CONTROL_KIND_SHIFT;
-    /* A close, which the home worker carries out, either sees this or is seen when the operation
-     * arrives. From another thread, that takes sequential consistency. */
-    if (posting->is_from_home)
-        atomic_store_explicit(&op->control, control, memory_order_release);
-    else
-        atomic_store(&op->control, control);
+    /* Sequentially consistent: a close either sees this, or is seen when the operation arrives. */
+    atomic_store(&op->control, spec->id << CONTROL_ID_SHIFT | spec->kind << CONTROL_KIND_SHIFT);
 }

@@ -109,15 +109,8 @@ static inline bool op_is_due(const struct op *op)
     return op->spec.start_ns <= op->worker->now_ns;
 }
 
-struct posting {
-    uint64_t id;
-    uint64_t now_ns;
-    struct worker *worker;
-    bool is_from_home; /* this thread is the stream's home worker */
-};
-
-/* Any thread. Fills the record in; the caller then posts `message` to the posting's worker. */
-void op_prepare(struct op *op, const ordio_op *spec, const struct posting *posting);
+/* Any thread. Fills the record in; the caller then posts `message` to `worker`. */
+void op_prepare(struct op *op, const ordio_op *spec, struct worker *worker, uint64_t now_ns);
 
 /* Any thread. False if the record does not hold this operation, or it has ended. */
 bool op_post_cancel(struct op *op, uint64_t id);

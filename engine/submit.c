@@ -40,27 +40,23 @@ static int reserve(ordio_stream *stream, uint32_t count, uint64_t *first, uint64
 static void post(ordio_stream *stream, ordio_op *ops, uint32_t count, uint64_t first)
 {
     struct worker *home = stream->home;
-    struct posting posting = {.is_from_home = worker_is_current(home)};
-    posting.now_ns = posting.is_from_home ? home->now_ns : ordio_now_ns();
+    uint64_t now_ns = worker_is_current(home) ? home->now_ns : ordio_now_ns();
+    struct worker *destination = NULL;
     struct message_queue batch = {0};
 
     for (uint32_t i = 0; i < count; i++) {
         ordio_device device = ops[i].device;
         struct worker *worker = device ? &home->engine->workers[handle_worker(device)] : home;
-        if (batch.first && worker != posting.worker) {
-            worker_post_all(posting.worker, batch);
+        if (batch.first && worker != destination) {
+            worker_post_all(destination, batch);
             batch.first = NULL;
         }
-        posting.worker = worker;
-        struct op *op = stream_take_record(stream, first + i, &posting.id);
-        op_prepare(op, &ops[i], &posting);
-        ops[i].id = posting.id; /* after the copy, which would have to wait for this store */
+        destination = worker;
+        struct op *op = stream_take_record(stream, first + i, &ops[i].id);
+        op_prepare(op, &ops[i], worker, now_ns);
         message_queue_append(&batch, &op->message);
     }
-    if (posting.is_from_home && posting.worker == home)
-        message_queue_join(&home->own_mail, batch);
-    else
-        worker_post_all(posting.worker, batch);
+    worker_post_all(destination, batch);
 }
 
 int ordio_submit_wait(ordio_stream *stream, ordio_op *ops, uint32_t count, uint64_t timeout_ns)
