@@ -15,7 +15,7 @@ enum {
     FIXED_AFTER_REQUESTS = 32
 };
 
-/* Zero it to have no places. */
+/* With `free_count` 0 it gives out no places, and needs no opening. */
 struct fixed_files {
     uint32_t free_count;
     uint64_t free[FIXED_FILES_MAX / 64]; /* a bit per place */

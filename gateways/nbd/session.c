@@ -145,8 +145,8 @@ static void begin(struct session *session, struct request *request)
     request->deadline_ns = export_deadline_ns(session->export, session->now_ns);
     if (request->refusal)
         reply(session, request, request->refusal, 0);
-    else if (command->type == NBD_CMD_BLOCK_STATUS &&
-             request->deadline_ns) /* no survey keeps one */
+    /* A survey that hangs cannot be ended at a deadline. */
+    else if (command->type == NBD_CMD_BLOCK_STATUS && request->deadline_ns)
         reply(session, request, 0, describe_as_data(command, request->buffer));
     else
         work(session, request, command->flags & NBD_NO_HOLE ? ORDIO_ZERO : kinds[command->type]);

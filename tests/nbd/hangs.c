@@ -4,6 +4,14 @@
 #include <signal.h>
 #include <stdio.h>
 
+static void replace_disk(struct daemon *server)
+{
+    make_file("new", "successor");
+    assert_int_equal(rename("new", "disk"), 0);
+    kill(server->program.pid, SIGHUP);
+    program_await_text(&server->program, "export \"d\" now serves");
+}
+
 RIG_TEST(stuck_reads_hold_up_neither_other_commands_nor_other_exports_nor_sigterm)
 {
     struct hangfs *fs = hangfs_mount(rig);
@@ -56,10 +64,7 @@ RIG_TEST(sighup_replaces_a_file_that_has_a_write_and_a_flush_stuck_in_it)
     send_text(old, "data");
     send_command(old, NBD_CMD_FLUSH, 2, 0, 0);
     hangfs_await_hung(fs, 1);
-    make_file("new", "successor");
-    assert_int_equal(rename("new", "disk"), 0);
-    kill(server->program.pid, SIGHUP);
-    program_await_text(&server->program, "now serves");
+    replace_disk(server);
     expect_at(attach(rig, "d"), 0, "successor");
     hangfs_hang(fs, 0);
 }
@@ -93,10 +98,7 @@ RIG_TEST(sighup_looks_again_beside_a_look_that_hangs)
     point_link("disk", hangfs_path(fs, 0));
     kill(server->program.pid, SIGHUP);
     hangfs_await_hung(fs, 1);
-    make_file("new", "successor");
-    assert_int_equal(rename("new", "disk"), 0);
-    kill(server->program.pid, SIGHUP);
-    program_await_text(&server->program, "now serves");
+    replace_disk(server);
     int fd = attach(rig, "d");
     hangfs_hang(fs, 0);
     expect_at(fd, 0, "successor");
@@ -137,10 +139,7 @@ RIG_TEST(looks_that_hang_leave_sighup_working_for_the_other_exports)
     point_link("missing", hangfs_path(fs, 0));
     for (int i = 0; i < 12; i++) {
         int old = attach(rig, "d");
-        make_file("new", "successor");
-        assert_int_equal(rename("new", "disk"), 0);
-        kill(server->program.pid, SIGHUP);
-        program_await_text(&server->program, "export \"d\" now serves");
+        replace_disk(server);
         program_forget_text(&server->program);
         send_command(old, NBD_CMD_FLUSH, 1, 0, 0);
         expect_end(old);
