@@ -10,6 +10,7 @@ ordio_nbd = executable(
     'handshake.c',
     'main.c',
     'recheck.c',
+    'request.c',
     'session.c',
     'settings.c',
     'survey.c',

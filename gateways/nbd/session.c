@@ -1,10 +1,8 @@
-/* The transmission phase. A request goes through its stages on one unordered stream, so replies go
- * out as they are ready. With no request or memory to spare, the socket is not read. */
+/* Takes requests from the socket. With no request or memory to spare, it is not read. */
 #include "session.h"
 
-#include "connection.h"
 #include "macros.h"
-#include "survey.h"
+#include "transmission.h"
 
 #include <stdlib.h>
 #include <sys/socket.h>
@@ -12,167 +10,9 @@
 /* Nothing tells when other exports give memory back, or when a client that is not read leaves. */
 #define PAUSE_NS (5 * ORDIO_MILLISECOND)
 
-enum {
-    REQUESTS_MAX = 125,
-    INPUT_SIZE = 64 * 1024,
-    DIRECT_ALIGNMENT = 4096
-};
-
-/* A timer's tag. */
-enum {
-    PAUSE,
-    WATCH
-};
-
-struct request {
-    struct command command;
-    uint32_t refusal;
-    uint64_t deadline_ns; /* for all of its work */
-    struct extent_survey survey;
-    enum {
-        RECEIVING,
-        WORKING,
-        REPLYING
-    } stage;
-    void *buffer;
-    uint32_t buffer_size;
-    uint8_t header[NBD_REPLY_HEADER_MAX];
-    struct iovec reply[2];
-    struct request *next_free;
-};
-
-struct session {
-    struct connection connection;
-    struct gateway *gateway;
-    struct export *export;
-    ordio_device device;
-    struct terms terms;
-    uint64_t losses; /* the export's, when the session began */
-    struct allowance allowance;
-    uint64_t now_ns; /* of the latest completion */
-
-    bool reading; /* into `input`, or a payload */
-    bool pausing;
-    bool has_left;
-    bool is_watched;
-    uint32_t busy;
-    uint32_t replying;
-    uint64_t too_slow_ns; /* unless it has taken another reply by then */
-    struct request *free_requests;
-    struct request requests[REQUESTS_MAX];
-    size_t input_start;
-    size_t input_end;
-    uint8_t input[INPUT_SIZE];
-};
-
 static struct session *session_of(struct connection *connection)
 {
     return CONTAINER_OF(connection, struct session, connection);
-}
-
-static uint64_t client_deadline_ns(const struct session *session)
-{
-    return session->now_ns + session->gateway->client_timeout_ns;
-}
-
-/* One timer for all replies, since a deadline on each would count its wait behind the others. */
-static void watch_replies(struct session *session)
-{
-    if (session->replying == 0 || session->is_watched)
-        return;
-    session->is_watched = true;
-    if (session->now_ns >= session->too_slow_ns)
-        connection_drop(&session->connection, "it does not read its replies");
-    connection_submit(&session->connection,
-                      (ordio_op){ORDIO_TIMER, .start_ns = session->too_slow_ns, .tag = WATCH});
-}
-
-static void reply(struct session *session, struct request *request, uint32_t error,
-                  uint32_t payload_length)
-{
-    size_t header_length = reply_build(request->header, &request->command,
-                                       session->terms.structured, error, payload_length);
-    request->stage = REPLYING;
-    request->reply[0] = (struct iovec){request->header, header_length};
-    request->reply[1] = (struct iovec){request->buffer, payload_length};
-    if (error)
-        session->export->errors++;
-    connection_submit(&session->connection,
-                      (ordio_op){ORDIO_WRITEV, .device = session->connection.socket,
-                                 .vectors = request->reply, .length = payload_length ? 2 : 1,
-                                 .pointer = request});
-    if (session->replying++ == 0)
-        session->too_slow_ns = client_deadline_ns(session);
-    watch_replies(session);
-}
-
-/* To do anything but a sync twice does no harm, so it is all repeated after a repair. */
-static void work(struct session *session, struct request *request, ordio_kind kind)
-{
-    const struct command *command = &request->command;
-    ordio_op op = {kind,
-                   ORDIO_IDEMPOTENT,
-                   session->device,
-                   .buffer = request->buffer,
-                   .length = command->length,
-                   .offset = command->offset,
-                   .deadline_ns = request->deadline_ns,
-                   .pointer = request};
-    if (kind == ORDIO_READ) {
-        op.flags |= ORDIO_EXACT;
-    } else if (kind == ORDIO_WRITE && (command->flags & NBD_FUA)) {
-        op.flags |= ORDIO_DURABLE;
-    } else if (kind == ORDIO_SYNC) {
-        op.flags = 0;
-    } else if (kind == ORDIO_CALL) {
-        request->survey =
-            (struct extent_survey){command, session->terms.alignment, request->buffer};
-        op.call = survey_extents;
-        op.argument = &request->survey;
-    }
-    request->stage = WORKING;
-    connection_submit(&session->connection, op);
-}
-
-static void begin(struct session *session, struct request *request)
-{
-    static const ordio_kind kinds[] = {
-        [NBD_CMD_READ] = ORDIO_READ,         [NBD_CMD_WRITE] = ORDIO_WRITE,
-        [NBD_CMD_FLUSH] = ORDIO_SYNC,        [NBD_CMD_TRIM] = ORDIO_TRIM,
-        [NBD_CMD_WRITE_ZEROES] = ORDIO_TRIM, [NBD_CMD_BLOCK_STATUS] = ORDIO_CALL,
-    };
-    const struct command *command = &request->command;
-    request->deadline_ns = export_deadline_ns(session->export, session->now_ns);
-    if (request->refusal)
-        reply(session, request, request->refusal, 0);
-    /* A survey that hangs cannot be ended at a deadline. */
-    else if (command->type == NBD_CMD_BLOCK_STATUS && request->deadline_ns)
-        reply(session, request, 0, describe_as_data(command, request->buffer));
-    else
-        work(session, request, command->flags & NBD_NO_HOLE ? ORDIO_ZERO : kinds[command->type]);
-}
-
-static void on_worked(struct session *session, struct request *request, ordio_kind kind, int result)
-{
-    const struct command *command = &request->command;
-    bool cannot_trim = kind == ORDIO_TRIM && (result == -EOPNOTSUPP || result == -EINVAL);
-    if (cannot_trim && command->type == NBD_CMD_WRITE_ZEROES) {
-        work(session, request, ORDIO_ZERO);
-    } else if ((kind == ORDIO_TRIM || kind == ORDIO_ZERO) && result == 0 &&
-               (command->flags & NBD_FUA)) {
-        work(session, request, ORDIO_SYNC);
-    } else if (kind == ORDIO_SYNC) {
-        bool has_lost = export_count_losses(session->export, session->device) != session->losses;
-        reply(session, request, has_lost || result < 0 ? NBD_EIO : 0, 0);
-    } else if (result < 0) {
-        /* TRIM is only a hint. */
-        reply(session, request, cannot_trim ? 0 : nbd_error_of(result), 0);
-    } else {
-        if (kind == ORDIO_READ || kind == ORDIO_WRITE)
-            *(kind == ORDIO_READ ? &session->export->bytes_read
-                                 : &session->export->bytes_written) += (uint64_t)result;
-        reply(session, request, 0, kind == ORDIO_WRITE ? 0 : (uint32_t)result);
-    }
 }
 
 static void end(struct session *session, struct request *request)
@@ -209,11 +49,7 @@ static struct request *admit(struct session *session, const struct command *comm
     session->free_requests = request->next_free;
     session->busy++;
     *request = (struct request){.command = *command, .refusal = refusal, .buffer_size = size};
-    if (size > 0 &&
-        posix_memalign(&request->buffer,
-                       session->export->direct ? DIRECT_ALIGNMENT : sizeof(void *), size) != 0)
-        connection_drop(&session->connection, "there is no memory for its request");
-    return session->connection.closing ? NULL : request;
+    return request_allocate(session, request) ? request : NULL;
 }
 
 static void receive_payload(struct session *session, struct request *request)
@@ -224,7 +60,7 @@ static void receive_payload(struct session *session, struct request *request)
         memcpy(request->buffer, session->input + session->input_start, at_hand);
     session->input_start += at_hand;
     if (at_hand == length) {
-        begin(session, request);
+        request_begin(session, request);
         return;
     }
     session->reading = true;
@@ -263,7 +99,7 @@ static bool take_request(struct session *session)
     if (command.type == NBD_CMD_WRITE)
         receive_payload(session, request);
     else
-        begin(session, request);
+        request_begin(session, request);
     return true;
 }
 
@@ -289,7 +125,7 @@ static void on_socket_done(struct session *session, struct request *request, int
     }
     session->reading = false;
     if (request)
-        begin(session, request);
+        request_begin(session, request);
     else if (result == 0) /* without DISC, nobody waits for the replies */
         connection_close(&session->connection);
     else
@@ -331,7 +167,7 @@ static void on_completion(struct connection *connection, const ordio_completion 
     if (completion->kind == ORDIO_TIMER)
         on_timer(session, completion->tag);
     else if (request && request->stage == WORKING)
-        on_worked(session, request, completion->kind, completion->result);
+        request_on_worked(session, request, completion->kind, completion->result);
     else if (connection_survives(connection, completion))
         on_socket_done(session, request, completion->result);
     take_requests(session);

@@ -1,0 +1,118 @@
+/* A request's way through the storage to its reply. */
+#include "transmission.h"
+
+#include <stdlib.h>
+
+enum {
+    DIRECT_ALIGNMENT = 4096
+};
+
+bool request_allocate(struct session *session, struct request *request)
+{
+    size_t alignment = session->export->direct ? DIRECT_ALIGNMENT : sizeof(void *);
+    if (request->buffer_size > 0 &&
+        posix_memalign(&request->buffer, alignment, request->buffer_size) != 0)
+        connection_drop(&session->connection, "there is no memory for its request");
+    return !session->connection.closing;
+}
+
+/* One timer for all replies, since a deadline on each would count its wait behind the others. */
+void watch_replies(struct session *session)
+{
+    if (session->replying == 0 || session->is_watched)
+        return;
+    session->is_watched = true;
+    if (session->now_ns >= session->too_slow_ns)
+        connection_drop(&session->connection, "it does not read its replies");
+    connection_submit(&session->connection,
+                      (ordio_op){ORDIO_TIMER, .start_ns = session->too_slow_ns, .tag = WATCH});
+}
+
+static void reply(struct session *session, struct request *request, uint32_t error,
+                  uint32_t payload_length)
+{
+    size_t header_length = reply_build(request->header, &request->command,
+                                       session->terms.structured, error, payload_length);
+    request->stage = REPLYING;
+    request->reply[0] = (struct iovec){request->header, header_length};
+    request->reply[1] = (struct iovec){request->buffer, payload_length};
+    if (error)
+        session->export->errors++;
+    connection_submit(&session->connection,
+                      (ordio_op){ORDIO_WRITEV, .device = session->connection.socket,
+                                 .vectors = request->reply, .length = payload_length ? 2 : 1,
+                                 .pointer = request});
+    if (session->replying++ == 0)
+        session->too_slow_ns = client_deadline_ns(session);
+    watch_replies(session);
+}
+
+/* To do anything but a sync twice does no harm, so it is all repeated after a repair. */
+static void work(struct session *session, struct request *request, ordio_kind kind)
+{
+    const struct command *command = &request->command;
+    ordio_op op = {kind,
+                   ORDIO_IDEMPOTENT,
+                   session->device,
+                   .buffer = request->buffer,
+                   .length = command->length,
+                   .offset = command->offset,
+                   .deadline_ns = request->deadline_ns,
+                   .pointer = request};
+    if (kind == ORDIO_READ) {
+        op.flags |= ORDIO_EXACT;
+    } else if (kind == ORDIO_WRITE && (command->flags & NBD_FUA)) {
+        op.flags |= ORDIO_DURABLE;
+    } else if (kind == ORDIO_SYNC) {
+        op.flags = 0;
+    } else if (kind == ORDIO_CALL) {
+        request->survey =
+            (struct extent_survey){command, session->terms.alignment, request->buffer};
+        op.call = survey_extents;
+        op.argument = &request->survey;
+    }
+    request->stage = WORKING;
+    connection_submit(&session->connection, op);
+}
+
+void request_begin(struct session *session, struct request *request)
+{
+    static const ordio_kind kinds[] = {
+        [NBD_CMD_READ] = ORDIO_READ,         [NBD_CMD_WRITE] = ORDIO_WRITE,
+        [NBD_CMD_FLUSH] = ORDIO_SYNC,        [NBD_CMD_TRIM] = ORDIO_TRIM,
+        [NBD_CMD_WRITE_ZEROES] = ORDIO_TRIM, [NBD_CMD_BLOCK_STATUS] = ORDIO_CALL,
+    };
+    const struct command *command = &request->command;
+    request->deadline_ns = export_deadline_ns(session->export, session->now_ns);
+    if (request->refusal)
+        reply(session, request, request->refusal, 0);
+    /* A survey that hangs cannot be ended at a deadline. */
+    else if (command->type == NBD_CMD_BLOCK_STATUS && request->deadline_ns)
+        reply(session, request, 0, describe_as_data(command, request->buffer));
+    else
+        work(session, request, command->flags & NBD_NO_HOLE ? ORDIO_ZERO : kinds[command->type]);
+}
+
+void request_on_worked(struct session *session, struct request *request, ordio_kind kind,
+                       int result)
+{
+    const struct command *command = &request->command;
+    bool cannot_trim = kind == ORDIO_TRIM && (result == -EOPNOTSUPP || result == -EINVAL);
+    if (cannot_trim && command->type == NBD_CMD_WRITE_ZEROES) {
+        work(session, request, ORDIO_ZERO);
+    } else if ((kind == ORDIO_TRIM || kind == ORDIO_ZERO) && result == 0 &&
+               (command->flags & NBD_FUA)) {
+        work(session, request, ORDIO_SYNC);
+    } else if (kind == ORDIO_SYNC) {
+        bool has_lost = export_count_losses(session->export, session->device) != session->losses;
+        reply(session, request, has_lost || result < 0 ? NBD_EIO : 0, 0);
+    } else if (result < 0) {
+        /* TRIM is only a hint. */
+        reply(session, request, cannot_trim ? 0 : nbd_error_of(result), 0);
+    } else {
+        if (kind == ORDIO_READ || kind == ORDIO_WRITE)
+            *(kind == ORDIO_READ ? &session->export->bytes_read
+                                 : &session->export->bytes_written) += (uint64_t)result;
+        reply(session, request, 0, kind == ORDIO_WRITE ? 0 : (uint32_t)result);
+    }
+}

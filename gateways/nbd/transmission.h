@@ -1,0 +1,78 @@
+/* What the parts of a session share. A request goes through its stages on one unordered stream, so
+ * replies go out as they are ready. */
+#ifndef ORDIO_NBD_TRANSMISSION_H
+#define ORDIO_NBD_TRANSMISSION_H
+
+#include "connection.h"
+#include "gateway.h"
+#include "survey.h"
+
+enum {
+    REQUESTS_MAX = 125,
+    INPUT_SIZE = 64 * 1024
+};
+
+/* A timer's tag. */
+enum {
+    PAUSE,
+    WATCH
+};
+
+struct request {
+    struct command command;
+    uint32_t refusal;
+    uint64_t deadline_ns; /* for all of its work */
+    struct extent_survey survey;
+    enum {
+        RECEIVING,
+        WORKING,
+        REPLYING
+    } stage;
+    void *buffer;
+    uint32_t buffer_size;
+    uint8_t header[NBD_REPLY_HEADER_MAX];
+    struct iovec reply[2];
+    struct request *next_free;
+};
+
+struct session {
+    struct connection connection;
+    struct gateway *gateway;
+    struct export *export;
+    ordio_device device;
+    struct terms terms;
+    uint64_t losses; /* the export's, when the session began */
+    struct allowance allowance;
+    uint64_t now_ns; /* of the latest completion */
+
+    bool reading; /* into `input`, or a payload */
+    bool pausing;
+    bool has_left;
+    bool is_watched;
+    uint32_t busy;
+    uint32_t replying;
+    uint64_t too_slow_ns; /* unless it has taken another reply by then */
+    struct request *free_requests;
+    struct request requests[REQUESTS_MAX];
+    size_t input_start;
+    size_t input_end;
+    uint8_t input[INPUT_SIZE];
+};
+
+static inline uint64_t client_deadline_ns(const struct session *session)
+{
+    return session->now_ns + session->gateway->client_timeout_ns;
+}
+
+/* Gives it its buffer, or else drops the connection. */
+bool request_allocate(struct session *session, struct request *request);
+
+/* For a request that has its buffer, and its payload if it comes with one. */
+void request_begin(struct session *session, struct request *request);
+void request_on_worked(struct session *session, struct request *request, ordio_kind kind,
+                       int result);
+
+/* Drops a client that has stopped taking replies. */
+void watch_replies(struct session *session);
+
+#endif
