@@ -148,7 +148,7 @@ static void on_write_done(struct ring_request *request, int result)
 static bool can_join(const struct op *op)
 {
     return op && kind_writes(op->spec.kind) && op_is_due(op) && lanes_needs_io(op) &&
-           !op->strike.edition;
+           !op->strike.edition && !op_is_spliced(op);
 }
 
 static void gather(struct device *device, const struct op *first)

@@ -68,10 +68,19 @@ void lanes_stall(struct op *op)
     report_update(device);
 }
 
+static bool can_splice(const struct device *device, uint32_t kind)
+{
+    bool is_storage = device->file.is_storage;
+    return device->file.can_splice &&
+           (kind == ORDIO_READ ? is_storage && !device->storage.bounces : !is_storage);
+}
+
 static bool is_supported(const struct op *op)
 {
     const struct device *device = op->device;
     uint32_t kind = op->spec.kind;
+    if (op_is_spliced(op) && !can_splice(device, kind))
+        return false;
     if (kind == ORDIO_ACCEPT || device->file.is_listener)
         return kind == ORDIO_ACCEPT && device->file.is_listener;
     if (device->file.is_storage)

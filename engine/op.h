@@ -104,6 +104,11 @@ static inline bool kind_is_task(uint32_t kind)
     return kind == ORDIO_SHORT_TASK || kind == ORDIO_LONG_TASK;
 }
 
+static inline bool op_is_spliced(const struct op *op)
+{
+    return op->spec.flags & ORDIO_SPLICE;
+}
+
 static inline bool op_is_due(const struct op *op)
 {
     return op->spec.start_ns <= op->worker->now_ns;

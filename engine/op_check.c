@@ -4,10 +4,11 @@
 
 static uint32_t flags_allowed(uint32_t kind)
 {
+    uint32_t splice = kind_is_vectored(kind) ? 0 : ORDIO_SPLICE;
     if (kind_reads(kind))
-        return ORDIO_IDEMPOTENT | ORDIO_EXACT;
+        return ORDIO_IDEMPOTENT | ORDIO_EXACT | splice;
     if (kind_writes(kind))
-        return ORDIO_IDEMPOTENT | ORDIO_DURABLE;
+        return ORDIO_IDEMPOTENT | ORDIO_DURABLE | splice;
     return ORDIO_IDEMPOTENT | (kind == ORDIO_EXCHANGE ? ORDIO_SEND_ONLY | ORDIO_RUN_TO_END : 0);
 }
 
@@ -20,7 +21,10 @@ static const char *check_range(uint64_t offset, uint64_t length)
 
 static const char *check_data(const ordio_op *op)
 {
-    if (op->length > 0 && !op->data)
+    bool is_spliced = op->flags & ORDIO_SPLICE;
+    if (is_spliced && (op->flags & ORDIO_IDEMPOTENT))
+        return "what it moves through a pipe cannot be repeated";
+    if (!is_spliced && op->length > 0 && !op->data)
         return "it has a length but no buffer";
     if (kind_is_vectored(op->kind)) {
         if (op->length > ORDIO_VECTORS_MAX)

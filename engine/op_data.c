@@ -52,6 +52,13 @@ uint64_t op_data_size(const ordio_op *spec)
 void op_data_aim(const struct op *op, struct ring_request *request)
 {
     bool reads = kind_reads(op->spec.kind);
+    if (op_is_spliced(op)) {
+        request->opcode = reads ? RING_READ : RING_WRITE;
+        request->spliced = true;
+        request->pipe = op->spec.pipe;
+        request->length = op->size - op->moved;
+        return;
+    }
     struct cursor cursor = cursor_of(op);
     if (cursor.next != cursor.end && cursor.piece.iov_len == cursor.next[-1].iov_len) {
         request->opcode = reads ? RING_READV : RING_WRITEV;

@@ -11,6 +11,8 @@ uint64_t op_data_size(const ordio_op *spec);
 /* Points a request at what is still to move, or at the first part of it. */
 void op_data_aim(const struct op *op, struct ring_request *request);
 
+/* The rest is not for spliced operations. */
+
 /* Lists what is still to move, as far as `capacity` allows, and returns how many vectors. */
 uint32_t op_data_list(const struct op *op, struct iovec *vectors, uint32_t capacity);
 

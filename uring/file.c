@@ -2,10 +2,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <netinet/in.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 /* Bounds the time that a flooding peer can take from the ring's thread. */
@@ -26,6 +28,13 @@ static int set_nonblocking(int fd, int flags, bool nonblocking)
     return fcntl(fd, F_SETFL, nonblocking ? flags | O_NONBLOCK : flags & ~O_NONBLOCK);
 }
 
+/* FUSE can splice from the page cache even where reads bypass it, and so give stale bytes. */
+static bool splices_what_it_reads(int fd)
+{
+    struct statfs file_system;
+    return fstatfs(fd, &file_system) == 0 && file_system.f_type != FUSE_SUPER_MAGIC;
+}
+
 int file_prepare(struct ring_file *file, int fd, bool inline_io)
 {
     *file = (struct ring_file){.fd = fd, .inline_io = inline_io};
@@ -44,6 +53,8 @@ int file_prepare(struct ring_file *file, int fd, bool inline_io)
     file->is_listener = file->is_socket && socket_option(fd, SO_ACCEPTCONN);
     file->keeps_boundaries = file->is_socket ? socket_option(fd, SO_TYPE) != SOCK_STREAM
                                              : S_ISCHR(status.st_mode) && !isatty(fd);
+    file->can_splice =
+        file->is_storage ? splices_what_it_reads(fd) : file->is_socket && !file->keeps_boundaries;
 
     /* Without O_NONBLOCK a tty or FIFO can block the ring's thread; with it, io_uring may refuse
      * to wait for storage. */

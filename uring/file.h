@@ -13,6 +13,7 @@ struct ring_file {
     bool is_socket;
     bool is_listener;
     bool keeps_boundaries; /* each write is a message, so writes must not be joined */
+    bool can_splice;       /* from storage, or to a socket */
     bool was_nonblocking;  /* as its owner left it */
     bool inline_io;        /* storage that is trusted not to block the ring's thread */
 

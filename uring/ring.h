@@ -39,6 +39,7 @@ struct ring_request {
     union {
         void *buffer;
         const struct iovec *vectors;
+        int pipe;
         int (*call)(void *argument, int fd);
     };
     union {
@@ -52,6 +53,7 @@ struct ring_request {
     uint16_t mode;
     uint8_t opcode;
     bool durable; /* a write to storage */
+    bool spliced; /* RING_READ from storage into `pipe`, or RING_WRITE from that to a socket */
 
     /* The back end's own. */
     uint8_t state;

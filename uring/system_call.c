@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -34,6 +35,30 @@ static ssize_t transfer_on_stream(const struct ring_request *request)
                            : write(file->fd, request->buffer, request->length);
 }
 
+/* Trouble with the pipe must not pass for the device's, in either direction. */
+static ssize_t splice_from_storage(const struct ring_request *request)
+{
+    off64_t offset = (off64_t)request->offset;
+    ssize_t result =
+        splice(request->file->fd, &offset, request->pipe, NULL, request->length, SPLICE_F_NONBLOCK);
+    if (result < 0 && (errno == EAGAIN || errno == EPIPE))
+        errno = errno == EAGAIN ? ENOBUFS : EBADF;
+    return result;
+}
+
+static ssize_t splice_to_socket(const struct ring_request *request)
+{
+    ssize_t result =
+        splice(request->pipe, NULL, request->file->fd, NULL, request->length, SPLICE_F_NONBLOCK);
+    int held = 0;
+    if (result == 0 || (result < 0 && errno == EAGAIN &&
+                        ioctl(request->pipe, FIONREAD, &held) == 0 && held == 0)) {
+        errno = EINVAL;
+        return -1;
+    }
+    return result;
+}
+
 static int poll_once(const struct ring_request *request)
 {
     struct pollfd polled = {.fd = request->file->fd, .events = (short)request->mode};
@@ -58,6 +83,8 @@ static ssize_t call(const struct ring_request *request)
     case RING_POLL:
         return poll_once(request);
     default:
+        if (request->spliced)
+            return file->is_storage ? splice_from_storage(request) : splice_to_socket(request);
         return file->is_storage ? transfer_on_storage(request) : transfer_on_stream(request);
     }
 }

@@ -10,6 +10,7 @@
 #include "helpers.h"
 #include "invariant.h"
 #include "macros.h"
+#include "system_call.h"
 #include "uring_kernel.h"
 
 #include <errno.h>
@@ -192,13 +193,27 @@ static void hand_over(struct uring *uring, struct ring_request *request)
     helpers_submit(&uring->helpers, &alone);
 }
 
+/* The kernel would give every splice to a thread, though one to a socket never blocks. */
+static void try_splice(struct uring *uring, struct ring_request *request)
+{
+    int result = system_call_for(request);
+    request->state = result == -EAGAIN ? POLLING : HANDED_OVER;
+    if (result == -EAGAIN)
+        enqueue(uring, request);
+    else
+        finish_call(uring, request, result);
+}
+
 static void uring_submit(struct ring *ring, struct ring_request *request)
 {
     request->state = UNSUBMITTED;
     request->cancelled = false;
     list_init(&request->link);
     struct uring *uring = uring_of(ring);
-    if (request->opcode == RING_CALL || (is_async(request) && suits_a_helper(uring, request))) {
+    if (request->spliced && !request->file->is_storage) {
+        try_splice(uring, request);
+    } else if (request->opcode == RING_CALL || request->spliced ||
+               (is_async(request) && suits_a_helper(uring, request))) {
         hand_over(uring, request);
     } else if (is_async(request)) {
         uring->async_requests++;
@@ -254,6 +269,10 @@ static void complete(struct uring *uring, struct ring_request *request, int resu
     bool not_ready = result == -EAGAIN && request->file && !request->file->is_storage;
     /* A tty write can give -EINTR with no signal at all. */
     if (not_ready || result == -EINTR || (was_polling && result >= 0)) {
+        if (!request->cancelled && request->spliced) {
+            try_splice(uring, request);
+            return;
+        }
         if (!request->cancelled) {
             request->state = not_ready && request->opcode != RING_POLL ? POLLING : UNSUBMITTED;
             enqueue(uring, request);

@@ -54,6 +54,11 @@ enum {
     /* Exchanges with a reply timeout: a cancel, a close or the deadline keeps it from being sent,
      * but does not cut it short, which would cost the whole line its guard time. */
     ORDIO_RUN_TO_END = 1 << 4,
+    /* ORDIO_READ from storage (not on FUSE, nor with `bounce`) and ORDIO_WRITE to a stream socket:
+     * `pipe` stands in for the buffer. The bytes are not copied, so until they are received they
+     * can change with the file. It never waits for the pipe: -ENOBUFS if that is full, -EINVAL if
+     * it runs dry. It cannot be idempotent, and after a failure the pipe's contents are unknown. */
+    ORDIO_SPLICE = 1 << 5,
 };
 
 /* The engine copies this struct. What it points to belongs to the engine until the completion. */
@@ -65,6 +70,7 @@ typedef struct ordio_op {
         void *buffer;
         const void *data;
         const struct iovec *vectors;
+        int pipe; /* the end that is written by a read, or read by a write */
         int (*task)(void *argument);
         int (*call)(void *argument, int fd);
     };

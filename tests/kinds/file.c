@@ -1,12 +1,11 @@
 /* Files and block devices. */
 #include "folder.h"
+#include "loop.h"
 #include "probe.h"
 #include "steps.h"
 
 #include <fcntl.h>
-#include <linux/loop.h>
 #include <stdio.h>
-#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -116,37 +115,12 @@ RIG_TEST(direct_io_works_up_to_an_unaligned_end)
     expect_direct_io(probe);
 }
 
-/* It detaches itself when its last fd is closed. */
-static void make_loop_device_or_skip(struct rig *rig, char path[32])
-{
-    int control = open("/dev/loop-control", O_RDWR | O_CLOEXEC);
-    if (control < 0) {
-        print_message("loop devices are unavailable: %s\n", strerror(errno));
-        skip();
-    }
-    keep_fd(rig, control);
-    int backing = keep_fd(rig, open("backing", O_CREAT | O_RDWR | O_CLOEXEC, 0600));
-    assert_int_equal(ftruncate(backing, 4096), 0);
-    const struct loop_config config = {.fd = (uint32_t)backing,
-                                       .info.lo_flags = LO_FLAGS_AUTOCLEAR};
-    for (int loop;;) { /* another program may take a free one first */
-        snprintf(path, 32, "/dev/loop%d", ioctl(control, LOOP_CTL_GET_FREE));
-        loop = open(path, O_RDWR | O_CLOEXEC);
-        if (loop < 0) {
-            print_message("%s is unavailable: %s\n", path, strerror(errno));
-            skip();
-        }
-        if (ioctl(keep_fd(rig, loop), LOOP_CONFIGURE, &config) == 0)
-            return;
-        assert_int_equal(errno, EBUSY);
-    }
-}
-
 RIG_TEST(a_block_device_is_served_and_reopened)
 {
     enter_new_folder(rig);
-    char path[32];
-    make_loop_device_or_skip(rig, path);
+    make_file("backing", "");
+    assert_int_equal(truncate("backing", 4096), 0);
+    const char *path = loop_device_on(rig, "backing");
     struct probe *probe =
         add_file(rig, path, (ordio_file_options){.direct = true, .check_path = true});
     probe_await_up(probe);
