@@ -33,6 +33,7 @@ struct export
     _Atomic uint32_t looks; /* at its path, that are under way */
     _Atomic uint64_t losses;
     _Atomic uint64_t bytes_read;
+    _Atomic uint64_t bytes_spliced;
     _Atomic uint64_t bytes_written;
     _Atomic uint64_t errors;
 };

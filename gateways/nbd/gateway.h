@@ -2,6 +2,7 @@
 #define ORDIO_NBD_GATEWAY_H
 
 #include "export.h"
+#include "pipes.h"
 #include "server.h"
 #include "service.h"
 
@@ -22,6 +23,7 @@ struct gateway {
     struct door doors[DOORS_MAX];
 
     struct exports exports;
+    struct pipes pipes;
     struct server server;
 };
 

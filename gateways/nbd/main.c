@@ -16,6 +16,7 @@ static void write_metrics(void *context, FILE *page)
 {
     static const char *const families[][2] = {
         {"ordio_nbd_read_bytes_total", "Bytes read for clients."},
+        {"ordio_nbd_spliced_bytes_total", "Of those, bytes that were sent with no copy."},
         {"ordio_nbd_written_bytes_total", "Bytes written for clients."},
         {"ordio_nbd_error_replies_total", "Requests that were answered with an error."},
         {"ordio_nbd_losses_total", "Times that acknowledged writes may have been lost."},
@@ -28,8 +29,8 @@ static void write_metrics(void *context, FILE *page)
         metric_describe(page, families[family][0], families[family][1]);
         for (const struct export *export = exports->all; export < exports->all + exports->count;
              ++export) {
-            const uint64_t values[] = {export->bytes_read, export->bytes_written, export->errors,
-                                       export->losses};
+            const uint64_t values[] = {export->bytes_read, export->bytes_spliced,
+                                       export->bytes_written, export->errors, export->losses};
             metric_sample(page, families[family][0], LABELS("export", export->name),
                           values[family]);
         }
@@ -44,9 +45,10 @@ int main(int argc, char **argv)
     static struct gateway gateway;
     gateway_read_settings(&gateway, argc, argv);
 
-    ordio_engine *engine = service_start(
-        &gateway.service,
-        gateway.exports.count + 2 * (gateway.door_count + gateway.service.connections_max));
+    ordio_engine *engine =
+        service_start(&gateway.service,
+                      gateway.exports.count +
+                          2 * (PIPES_MAX + gateway.door_count + gateway.service.connections_max));
     exports_start(&gateway.exports, engine);
     rechecks_start(&gateway.exports);
     server_start(&gateway.server, engine, gateway.service.connections_max, gateway.door_count);

@@ -1,5 +1,4 @@
-/* A request's way through the storage to its reply. */
-#include "transmission.h"
+#include "request.h"
 
 #include <stdlib.h>
 
@@ -28,23 +27,29 @@ void watch_replies(struct session *session)
                       (ordio_op){ORDIO_TIMER, .start_ns = session->too_slow_ns, .tag = WATCH});
 }
 
+void request_send(struct session *session, struct request *request, ordio_op op)
+{
+    op.device = session->connection.socket;
+    op.pointer = request;
+    request->stage = REPLYING;
+    connection_submit(&session->connection, op);
+    if (session->replying++ == 0)
+        session->too_slow_ns = client_deadline_ns(session);
+    watch_replies(session);
+}
+
 static void reply(struct session *session, struct request *request, uint32_t error,
                   uint32_t payload_length)
 {
     size_t header_length = reply_build(request->header, &request->command,
                                        session->terms.structured, error, payload_length);
-    request->stage = REPLYING;
     request->reply[0] = (struct iovec){request->header, header_length};
     request->reply[1] = (struct iovec){request->buffer, payload_length};
     if (error)
         session->export->errors++;
-    connection_submit(&session->connection,
-                      (ordio_op){ORDIO_WRITEV, .device = session->connection.socket,
-                                 .vectors = request->reply, .length = payload_length ? 2 : 1,
-                                 .pointer = request});
-    if (session->replying++ == 0)
-        session->too_slow_ns = client_deadline_ns(session);
-    watch_replies(session);
+    request_send(
+        session, request,
+        (ordio_op){ORDIO_WRITEV, .vectors = request->reply, .length = payload_length ? 2 : 1});
 }
 
 /* To do anything but a sync twice does no harm, so it is all repeated after a repair. */

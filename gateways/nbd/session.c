@@ -2,7 +2,8 @@
 #include "session.h"
 
 #include "macros.h"
-#include "transmission.h"
+#include "request.h"
+#include "splice.h"
 
 #include <stdlib.h>
 #include <sys/socket.h>
@@ -49,7 +50,7 @@ static struct request *admit(struct session *session, const struct command *comm
     session->free_requests = request->next_free;
     session->busy++;
     *request = (struct request){.command = *command, .refusal = refusal, .buffer_size = size};
-    return request_allocate(session, request) ? request : NULL;
+    return request;
 }
 
 static void receive_payload(struct session *session, struct request *request)
@@ -96,7 +97,11 @@ static bool take_request(struct session *session)
     if (!request)
         return false;
     session->input_start += NBD_REQUEST_HEADER;
-    if (command.type == NBD_CMD_WRITE)
+    if (splice_suits(session, request))
+        list_append(&session->large_reads, &request->link);
+    else if (!request_allocate(session, request))
+        return false;
+    else if (command.type == NBD_CMD_WRITE)
         receive_payload(session, request);
     else
         request_begin(session, request);
@@ -111,6 +116,7 @@ static void take_requests(struct session *session)
         else if (!take_request(session))
             break;
     }
+    splice_start_reads(session);
     if (session->has_left && session->busy == 0)
         connection_close(&session->connection);
 }
@@ -119,6 +125,8 @@ static void on_socket_done(struct session *session, struct request *request, int
 {
     if (request && request->stage == REPLYING) {
         session->replying--;
+        if (request->pipe)
+            splice_on_sent(session, request);
         session->too_slow_ns = client_deadline_ns(session);
         end(session, request);
         return;
@@ -166,6 +174,8 @@ static void on_completion(struct connection *connection, const ordio_completion 
     session->now_ns = completion->finished_ns;
     if (completion->kind == ORDIO_TIMER)
         on_timer(session, completion->tag);
+    else if (request && request->stage == WORKING && request->pipe)
+        splice_on_read(session, request, completion->result);
     else if (request && request->stage == WORKING)
         request_on_worked(session, request, completion->kind, completion->result);
     else if (connection_survives(connection, completion))
@@ -184,8 +194,11 @@ static void start(struct connection *connection)
 static void free_session(struct connection *connection)
 {
     struct session *session = session_of(connection);
-    for (size_t i = 0; i < REQUESTS_MAX; i++)
+    for (size_t i = 0; i < REQUESTS_MAX; i++) {
         free(session->requests[i].buffer);
+        if (session->requests[i].pipe)
+            pipes_return(&session->gateway->pipes, session->requests[i].pipe, false);
+    }
     allowance_end(&session->allowance);
     free(session);
 }
@@ -214,6 +227,7 @@ void session_serve(struct gateway *gateway, struct export *export, ordio_device 
     session->device = device;
     session->terms = terms;
     allowance_init(&session->allowance, &export->share);
+    splice_init(session);
     for (size_t i = 0; i < REQUESTS_MAX; i++) {
         session->requests[i].next_free = session->free_requests;
         session->free_requests = &session->requests[i];

@@ -5,6 +5,7 @@
 
 #include "connection.h"
 #include "gateway.h"
+#include "pipes.h"
 #include "survey.h"
 
 enum {
@@ -32,6 +33,8 @@ struct request {
     uint32_t buffer_size;
     uint8_t header[NBD_REPLY_HEADER_MAX];
     struct iovec reply[2];
+    struct pipe *pipe; /* that holds its reply, instead of the buffer */
+    struct list link;  /* among the large reads */
     struct request *next_free;
 };
 
@@ -51,7 +54,11 @@ struct session {
     bool is_watched;
     uint32_t busy;
     uint32_t replying;
-    uint64_t too_slow_ns; /* unless it has taken another reply by then */
+    uint64_t too_slow_ns;    /* unless it has taken another reply by then */
+    struct list large_reads; /* that wait for a pipe */
+    uint32_t pipes;
+    uint32_t pipes_replying;
+    bool can_splice;
     struct request *free_requests;
     struct request requests[REQUESTS_MAX];
     size_t input_start;
@@ -63,16 +70,5 @@ static inline uint64_t client_deadline_ns(const struct session *session)
 {
     return session->now_ns + session->gateway->client_timeout_ns;
 }
-
-/* Gives it its buffer, or else drops the connection. */
-bool request_allocate(struct session *session, struct request *request);
-
-/* For a request that has its buffer, and its payload if it comes with one. */
-void request_begin(struct session *session, struct request *request);
-void request_on_worked(struct session *session, struct request *request, ordio_kind kind,
-                       int result);
-
-/* Drops a client that has stopped taking replies. */
-void watch_replies(struct session *session);
 
 #endif

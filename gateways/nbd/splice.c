@@ -1,0 +1,99 @@
+#include "splice.h"
+
+#include "macros.h"
+#include "request.h"
+
+#include <unistd.h>
+
+enum {
+    PAYLOAD_MIN = 64 * 1024, /* less is copied faster */
+    SESSION_PIPES_MAX = PIPES_MAX / 2
+};
+
+void splice_init(struct session *session)
+{
+    list_init(&session->large_reads);
+    /* O_DIRECT has no cached pages to lend, a deadline needs a buffer, and so do some faults. */
+    session->can_splice = !session->export->direct && !session->export->deadline_ns &&
+                          session->gateway->service.faults.count == 0;
+}
+
+bool splice_suits(const struct session *session, const struct request *request)
+{
+    const struct command *command = &request->command;
+    return command->type == NBD_CMD_READ && command->length >= PAYLOAD_MIN &&
+           command->length <= PIPE_PAYLOAD_MAX && !request->refusal && session->can_splice;
+}
+
+static void return_pipe(struct session *session, struct request *request, bool is_empty)
+{
+    pipes_return(&session->gateway->pipes, request->pipe, is_empty);
+    request->pipe = NULL;
+    session->pipes--;
+}
+
+static void copy_instead(struct session *session, struct request *request)
+{
+    if (request->pipe)
+        return_pipe(session, request, false);
+    if (request_allocate(session, request))
+        request_begin(session, request);
+}
+
+static bool put_header(struct session *session, struct request *request)
+{
+    size_t length = reply_build(request->header, &request->command, session->terms.structured, 0,
+                                request->command.length);
+    request->reply[0].iov_len = length;
+    return write(request->pipe->in, request->header, length) == (ssize_t)length;
+}
+
+static void start(struct session *session, struct request *request)
+{
+    if (!request->pipe || !put_header(session, request)) {
+        copy_instead(session, request);
+        return;
+    }
+    request->stage = WORKING;
+    connection_submit(&session->connection,
+                      (ordio_op){ORDIO_READ, ORDIO_SPLICE | ORDIO_EXACT, session->device,
+                                 .pipe = request->pipe->in, .length = request->command.length,
+                                 .offset = request->command.offset, .pointer = request});
+}
+
+void splice_start_reads(struct session *session)
+{
+    while (!list_is_empty(&session->large_reads) && !session->connection.closing) {
+        struct pipe *pipe =
+            session->pipes < SESSION_PIPES_MAX ? pipes_borrow(&session->gateway->pipes) : NULL;
+        /* It may wait for the client, whose queue it would only join, but not for the storage. */
+        if (!pipe && session->pipes_replying > 0)
+            return;
+        struct request *request =
+            CONTAINER_OF(list_pop(&session->large_reads), struct request, link);
+        request->pipe = pipe;
+        session->pipes += pipe != NULL;
+        start(session, request);
+    }
+}
+
+void splice_on_read(struct session *session, struct request *request, int result)
+{
+    if (result < 0) {
+        session->can_splice &= result != -EOPNOTSUPP && result != -EINVAL;
+        copy_instead(session, request);
+        return;
+    }
+    session->export->bytes_read += (uint64_t)result;
+    session->export->bytes_spliced += (uint64_t)result;
+    session->pipes_replying++;
+    request_send(session, request,
+                 (ordio_op){ORDIO_WRITE, ORDIO_SPLICE, .pipe = request->pipe->out,
+                            .length = request->reply[0].iov_len + (uint32_t)result});
+}
+
+void splice_on_sent(struct session *session, struct request *request)
+{
+    session->pipes_replying--;
+    return_pipe(session, request, true);
+}
