@@ -2,6 +2,7 @@
 #include "session.h"
 
 #include "macros.h"
+#include "pace.h"
 #include "request.h"
 #include "splice.h"
 
@@ -81,7 +82,8 @@ static void read_more(struct session *session)
     connection_submit(&session->connection,
                       (ordio_op){ORDIO_READ, .device = session->connection.socket,
                                  .buffer = session->input + session->input_end,
-                                 .length = INPUT_SIZE - session->input_end});
+                                 .length = INPUT_SIZE - session->input_end,
+                                 .start_ns = pace_next_read_ns(session)});
 }
 
 /* False if it has to wait. */
@@ -97,6 +99,7 @@ static bool take_request(struct session *session)
     if (!request)
         return false;
     session->input_start += NBD_REQUEST_HEADER;
+    session->latest = command;
     if (splice_suits(session, request))
         list_append(&session->large_reads, &request->link);
     else if (!request_allocate(session, request))
@@ -203,13 +206,11 @@ static void free_session(struct connection *connection)
     free(session);
 }
 
-/* TCP tunes its own. A Unix socket's default holds less than one large reply. */
-static void widen_send_buffer(int fd)
+static bool is_unix_socket(int fd)
 {
     int domain = AF_UNSPEC;
     getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &domain, &(socklen_t){sizeof domain});
-    if (domain == AF_UNIX)
-        setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &(int){1 << 20}, sizeof(int));
+    return domain == AF_UNIX;
 }
 
 void session_serve(struct gateway *gateway, struct export *export, ordio_device device,
@@ -221,7 +222,10 @@ void session_serve(struct gateway *gateway, struct export *export, ordio_device 
         connection_refuse(&gateway->server, fd);
         return;
     }
-    widen_send_buffer(fd);
+    session->is_unix = is_unix_socket(fd);
+    /* TCP tunes its own. A Unix socket's default holds less than one large reply. */
+    if (session->is_unix)
+        setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &(int){1 << 20}, sizeof(int));
     session->gateway = gateway;
     session->export = export;
     session->device = device;

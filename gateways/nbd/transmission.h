@@ -47,6 +47,9 @@ struct session {
     uint64_t losses; /* the export's, when the session began */
     struct allowance allowance;
     uint64_t now_ns; /* of the latest completion */
+    bool is_unix;
+    struct command latest;
+    uint32_t reads_unasked; /* of the socket, before its backlog is looked at again */
 
     bool reading; /* into `input`, or a payload */
     bool pausing;
