@@ -24,6 +24,7 @@ enum request_state {
     UNSUBMITTED,
     IN_KERNEL,
     POLLING, /* it gave -EAGAIN, so a poll stands in for it */
+    PAUSING, /* that poll will not wait, so a timeout stands in for it */
     HANDED_OVER,
 };
 
@@ -130,6 +131,9 @@ static void fill_sqe(struct uring *uring, struct io_uring_sqe *sqe, struct ring_
     } else if (request->state == POLLING) {
         io_uring_prep_poll_add(sqe, request->file->fd,
                                ring_request_writes(request) ? POLLOUT : POLLIN);
+    } else if (request->state == PAUSING) {
+        static struct __kernel_timespec pause = {.tv_nsec = ORDIO_MILLISECOND};
+        io_uring_prep_timeout(sqe, &pause, 0, 0);
     } else {
         prepare(sqe, request);
         if (sqe->opcode == IORING_OP_RECV && !request->file->has_more_input &&
@@ -261,25 +265,35 @@ static bool uring_wait(struct ring *ring, uint64_t timeout_ns)
     return has_news || io_uring_cq_ready(queues) > 0;
 }
 
+/* UNSUBMITTED if it is worth trying again now, and IN_KERNEL if this is its result. */
+static enum request_state state_after(const struct ring_request *request, int result)
+{
+    /* Once a peer has shut its direction, every poll ends at once with POLLRDHUP. */
+    if (request->state == POLLING && result == POLLRDHUP && ring_request_writes(request))
+        return PAUSING;
+    if (request->state == PAUSING || (request->state == POLLING && result >= 0))
+        return UNSUBMITTED;
+    if (result == -EAGAIN && request->file && !request->file->is_storage)
+        return request->opcode == RING_POLL ? UNSUBMITTED : POLLING;
+    /* A tty write can give -EINTR with no signal at all. */
+    return result == -EINTR ? UNSUBMITTED : IN_KERNEL;
+}
+
 static void complete(struct uring *uring, struct ring_request *request, int result)
 {
     list_remove(&request->link);
 
-    bool was_polling = request->state == POLLING;
-    bool not_ready = result == -EAGAIN && request->file && !request->file->is_storage;
-    /* A tty write can give -EINTR with no signal at all. */
-    if (not_ready || result == -EINTR || (was_polling && result >= 0)) {
-        if (!request->cancelled && request->spliced) {
+    enum request_state next = state_after(request, result);
+    if (next != IN_KERNEL && !request->cancelled) {
+        request->state = (uint8_t)next;
+        if (request->spliced && next == UNSUBMITTED)
             try_splice(uring, request);
-            return;
-        }
-        if (!request->cancelled) {
-            request->state = not_ready && request->opcode != RING_POLL ? POLLING : UNSUBMITTED;
+        else
             enqueue(uring, request);
-            return;
-        }
-        result = -ECANCELED;
+        return;
     }
+    if (next != IN_KERNEL)
+        result = -ECANCELED;
     /* What the kernel says when it cannot start a thread for the request. */
     if (result == -ECANCELED && !request->cancelled)
         result = -ENOMEM;
