@@ -39,6 +39,8 @@ foreach entry : on_each_backend
       },
       depends: gateways,
       timeout: 120,
+      # It counts on getting its pipes, and a user's processes share one quota.
+      is_parallel: entry[1] != 'nbd large_reads',
     )
   endforeach
 endforeach

@@ -28,11 +28,16 @@ static int set_nonblocking(int fd, int flags, bool nonblocking)
     return fcntl(fd, F_SETFL, nonblocking ? flags | O_NONBLOCK : flags & ~O_NONBLOCK);
 }
 
-/* FUSE can splice from the page cache even where reads bypass it, and so give stale bytes. */
+/* FUSE and CIFS, and overlays on them, can splice from the page cache even where reads bypass it,
+ * and so give stale bytes. */
 static bool splices_what_it_reads(int fd)
 {
     struct statfs file_system;
-    return fstatfs(fd, &file_system) == 0 && file_system.f_type != FUSE_SUPER_MAGIC;
+    if (fstatfs(fd, &file_system) < 0)
+        return false;
+    uint32_t type = (uint32_t)file_system.f_type;
+    return type == EXT4_SUPER_MAGIC || type == XFS_SUPER_MAGIC || type == BTRFS_SUPER_MAGIC ||
+           type == F2FS_SUPER_MAGIC || type == TMPFS_MAGIC;
 }
 
 int file_prepare(struct ring_file *file, int fd, bool inline_io)
@@ -53,8 +58,9 @@ int file_prepare(struct ring_file *file, int fd, bool inline_io)
     file->is_listener = file->is_socket && socket_option(fd, SO_ACCEPTCONN);
     file->keeps_boundaries = file->is_socket ? socket_option(fd, SO_TYPE) != SOCK_STREAM
                                              : S_ISCHR(status.st_mode) && !isatty(fd);
-    file->can_splice =
-        file->is_storage ? splices_what_it_reads(fd) : file->is_socket && !file->keeps_boundaries;
+    file->can_splice = S_ISREG(status.st_mode)
+                           ? splices_what_it_reads(fd)
+                           : file->is_storage || (file->is_socket && !file->keeps_boundaries);
 
     /* Without O_NONBLOCK a tty or FIFO can block the ring's thread; with it, io_uring may refuse
      * to wait for storage. */

@@ -77,10 +77,16 @@ void splice_start_reads(struct session *session)
     }
 }
 
+/* The last two are a sandbox's. */
+static bool means_never(int result)
+{
+    return result == -EOPNOTSUPP || result == -EINVAL || result == -EPERM || result == -ENOSYS;
+}
+
 void splice_on_read(struct session *session, struct request *request, int result)
 {
     if (result < 0) {
-        session->can_splice &= result != -EOPNOTSUPP && result != -EINVAL;
+        session->can_splice &= !means_never(result);
         copy_instead(session, request);
         return;
     }

@@ -54,10 +54,15 @@ enum {
     /* Exchanges with a reply timeout: a cancel, a close or the deadline keeps it from being sent,
      * but does not cut it short, which would cost the whole line its guard time. */
     ORDIO_RUN_TO_END = 1 << 4,
-    /* ORDIO_READ from storage (not on FUSE, nor with `bounce`) and ORDIO_WRITE to a stream socket:
-     * `pipe` stands in for the buffer. The bytes are not copied, so until they are received they
-     * can change with the file. It never waits for the pipe: -ENOBUFS if that is full, -EINVAL if
-     * it runs dry. It cannot be idempotent, and after a failure the pipe's contents are unknown. */
+    /* ORDIO_READ from storage and ORDIO_WRITE to a stream socket: `pipe` stands in for the buffer.
+     * The storage is a block device or a file on ext4, XFS, Btrfs, F2FS or tmpfs, without `bounce`;
+     * any other gives -EOPNOTSUPP. The bytes are not copied, so until they are received they can
+     * change with the file.
+     *
+     * Leave both ends of the pipe alone until the completion: a read holds the pipe's lock for as
+     * long as the storage takes, and a write that met it would block the worker. It never waits for
+     * the pipe: -ENOBUFS if that is full, -EINVAL if it runs dry. It cannot be idempotent, and
+     * after a failure the pipe's contents are unknown. */
     ORDIO_SPLICE = 1 << 5,
 };
 

@@ -32,7 +32,7 @@ static struct route *route_new(struct rig *rig)
     struct route *route = rig_keep(rig, sizeof *route, NULL);
     for (size_t i = 0; i < SIZE; i++)
         route->data[i] = (char)(i % 251);
-    enter_new_folder(rig);
+    enter_new_tmpfs_folder(rig);
     assert_int_equal(write(keep_fd(rig, creat("disk", 0600)), route->data, SIZE), SIZE);
     route->disk = add_disk(rig, (ordio_device_options){0});
 

@@ -11,28 +11,35 @@
 #define SPLICED "ordio_nbd_spliced_bytes_total{export=\"d\"}"
 
 enum {
+    STRIDE = 4095,
     LARGE = 256 * 1024,
     LARGEST_SPLICED = 896 * 1024
 };
 
-static struct daemon *serve_noise(struct rig *rig, const char *options)
+static struct daemon *serve_noise(struct rig *rig)
 {
-    struct daemon *server = serve_disk(rig, options);
-    run_tool(0, "dd if=/dev/urandom of=disk bs=1M count=2 conv=notrunc");
-    return server;
+    enter_new_tmpfs_folder(rig);
+    run_tool(0, "dd if=/dev/urandom of=disk bs=1M count=2");
+    return daemon_start(rig, "--unix nbd.sock --export d=disk");
 }
 
 /* The cookie is the offset. */
+static void ask_from(int fd, uint64_t first, uint64_t count, uint32_t length)
+{
+    for (uint64_t i = first; i < first + count; i++)
+        send_command(fd, NBD_CMD_READ, i * STRIDE, i * STRIDE, length);
+}
+
 static void ask_for(int fd, uint64_t count, uint32_t length)
 {
-    for (uint64_t i = 0; i < count; i++)
-        send_command(fd, NBD_CMD_READ, i * 4095, i * 4095, length);
+    ask_from(fd, 0, count, length);
 }
 
 static void expect_data(int fd, uint64_t count, uint32_t length, const char *path)
 {
     static char received[MIB], stored[MIB];
     int file = open(path, O_RDONLY);
+    uint64_t answered = 0;
     for (uint64_t i = 0; i < count; i++) {
         struct nbd_reply reply;
         off_t offset;
@@ -40,16 +47,18 @@ static void expect_data(int fd, uint64_t count, uint32_t length, const char *pat
         assert_int_equal(be32toh(reply.magic), NBD_REPLY_MAGIC);
         assert_int_equal(reply.error, 0);
         memcpy(&offset, reply.handle, sizeof offset);
+        answered |= UINT64_C(1) << offset / STRIDE;
         receive_exactly(fd, received, length);
         assert_int_equal(pread(file, stored, length, offset), length);
         assert_true(memcmp(received, stored, length) == 0);
     }
     close(file);
+    assert_int_equal(answered, (UINT64_C(1) << count) - 1);
 }
 
 RIG_TEST(reads_within_the_limits_are_spliced_at_any_offset)
 {
-    struct daemon *server = serve_noise(rig, "");
+    struct daemon *server = serve_noise(rig);
     int fd = attach(rig, "d");
     const uint32_t lengths[] = {65535, 65536, LARGEST_SPLICED, LARGEST_SPLICED + 1};
     for (size_t i = 0; i < COUNT_OF(lengths); i++) {
@@ -61,11 +70,11 @@ RIG_TEST(reads_within_the_limits_are_spliced_at_any_offset)
 
 RIG_TEST(reads_that_wait_for_a_pipe_are_answered_before_disc)
 {
-    struct daemon *server = serve_noise(rig, "");
+    struct daemon *server = serve_noise(rig);
     int fd = attach(rig, "d");
     ask_for(fd, 16, LARGEST_SPLICED);
     EVENTUALLY(daemon_metric(server, SPLICED) == 16L * LARGEST_SPLICED);
-    ask_for(fd, 40, LARGEST_SPLICED);
+    ask_from(fd, 16, 40, LARGEST_SPLICED);
     send_command(fd, NBD_CMD_DISC, 0, 0, 0);
     expect_data(fd, 56, LARGEST_SPLICED, "disk");
     expect_end(fd);
@@ -74,7 +83,7 @@ RIG_TEST(reads_that_wait_for_a_pipe_are_answered_before_disc)
 
 RIG_TEST(a_client_that_leaves_gives_its_pipes_back_with_nothing_in_them)
 {
-    struct daemon *server = serve_noise(rig, "");
+    struct daemon *server = serve_noise(rig);
     for (long round = 1; round <= 4; round++) {
         int leaver = attach(rig, "d");
         ask_for(leaver, 16, LARGEST_SPLICED);
@@ -89,7 +98,7 @@ RIG_TEST(a_client_that_leaves_gives_its_pipes_back_with_nothing_in_them)
 
 RIG_TEST(a_read_that_fails_half_way_gets_an_error_and_spoils_no_later_reply)
 {
-    serve_noise(rig, "");
+    serve_noise(rig);
     int fd = attach(rig, "d");
     assert_int_equal(truncate("disk", MIB), 0);
     assert_int_equal(command(fd, NBD_CMD_READ, MIB - LARGE / 2, LARGE), EIO);

@@ -21,12 +21,22 @@ static void remove_folder(void *path)
     assert_return_code(nftw(path, remove_entry, 4, FTW_DEPTH | FTW_PHYS), errno);
 }
 
+static void enter_folder_like(struct rig *rig, char *path)
+{
+    assert_non_null(mkdtemp(path));
+    size_t size = strlen(path) + 1;
+    memcpy(rig_keep(rig, size, remove_folder), path, size);
+    assert_return_code(chdir(path), errno);
+}
+
 void enter_new_folder(struct rig *rig)
 {
-    char path[] = "/tmp/ordio-test-XXXXXX";
-    assert_non_null(mkdtemp(path));
-    memcpy(rig_keep(rig, sizeof path, remove_folder), path, sizeof path);
-    assert_return_code(chdir(path), errno);
+    enter_folder_like(rig, (char[]){"/tmp/ordio-test-XXXXXX"});
+}
+
+void enter_new_tmpfs_folder(struct rig *rig)
+{
+    enter_folder_like(rig, (char[]){"/dev/shm/ordio-test-XXXXXX"});
 }
 
 void make_file(const char *path, const char *text)

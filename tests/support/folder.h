@@ -6,6 +6,8 @@
 
 /* Makes a new folder the working directory. The rig removes it, with all that is in it. */
 void enter_new_folder(struct rig *rig);
+/* For splices, which the overlay that is a container's /tmp refuses. */
+void enter_new_tmpfs_folder(struct rig *rig);
 
 void make_file(const char *path, const char *text);
 bool exists(const char *path);
