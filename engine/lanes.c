@@ -36,7 +36,7 @@ void lanes_release(struct op *op, int result)
     device->exchange.queued -= op->spec.kind == ORDIO_EXCHANGE;
     counter_raise(&device->stats.completed);
     if (result < 0)
-        counter_raise(&device->stats.errors.by_kind[error_kind_of(result)]);
+        error_stats_record(&device->stats.errors, result);
     if (op->stalled) {
         device->lanes.stalled--;
         report_update(device);

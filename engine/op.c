@@ -35,7 +35,7 @@ static void count(const struct op *op, int result)
                  op->worker->now_ns);
     counter_lower(&stats->outstanding);
     if (result < 0 && !(kind_is_task(op->spec.kind) && op->started_ns))
-        counter_raise(&stats->errors.by_kind[error_kind_of(result)]);
+        error_stats_record(&stats->errors, result);
 }
 
 void op_finish(struct op *op, int result)

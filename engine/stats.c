@@ -4,7 +4,7 @@
 
 _Static_assert(KIND_COUNT <= ORDIO_KINDS_MAX, "every kind has a place in ordio_activity");
 
-enum error_kind error_kind_of(int result)
+static enum error_kind error_kind_of(int result)
 {
     switch (result) {
     case -ETIMEDOUT:
@@ -21,6 +21,13 @@ enum error_kind error_kind_of(int result)
     default:
         return ERROR_IO;
     }
+}
+
+void error_stats_record(struct error_stats *errors, int result)
+{
+    /* To try is the only way to learn what a device supports, and a healthy one may refuse. */
+    if (result != -EOPNOTSUPP)
+        counter_raise(&errors->by_kind[error_kind_of(result)]);
 }
 
 void error_stats_add(ordio_error_counts *sum, const struct error_stats *errors)

@@ -57,7 +57,7 @@ static inline void stats_record(struct stats *stats, unsigned kind, int result, 
 }
 
 /* For an operation's negative result. */
-enum error_kind error_kind_of(int result);
+void error_stats_record(struct error_stats *errors, int result);
 
 void error_stats_add(ordio_error_counts *sum, const struct error_stats *errors);
 

@@ -36,7 +36,7 @@ typedef struct ordio_error_counts {
     uint64_t cancels;       /* with -ECANCELED */
     uint64_t unavailable;   /* with -EHOSTDOWN, -EHOSTUNREACH or -ENODEV */
     uint64_t framing;       /* with -EBADMSG or -EMSGSIZE */
-    uint64_t io;            /* with any other error, tasks aside */
+    uint64_t io;            /* with any other error but -EOPNOTSUPP, tasks aside */
     uint64_t outages;       /* failures that took a device down, hang-ups included */
     uint64_t open_failures; /* opens, connects and resets that failed or took too long */
 } ordio_error_counts;

@@ -109,13 +109,14 @@ RIG_TEST(a_read_that_fails_half_way_gets_an_error_and_spoils_no_later_reply)
 RIG_TEST(a_file_system_that_bypasses_the_page_cache_is_not_read_from_it)
 {
     struct hangfs *fs = hangfs_mount(rig);
-    serve_hangfs(rig, fs, "");
+    struct daemon *server = serve_hangfs(rig, fs, "");
     int fd = attach(rig, "h");
     for (int letter = 'a'; letter <= 'b'; letter++) {
         memset(fs->data, letter, sizeof fs->data);
         ask_for(fd, 1, LARGE);
         expect_data(fd, 1, LARGE, hangfs_path(fs, 0));
     }
+    assert_int_equal(daemon_metric(server, "ordio_nbd_export_io_errors_total{export=\"h\"}"), 0);
 }
 
 RIG_TEST(reads_that_hang_in_pipes_hold_up_neither_other_reads_nor_sigterm)
