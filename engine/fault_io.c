@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <unistd.h>
 
 /* The most that is copied to be corrupted or duplicated; also a safe unit for O_DIRECT. */
 enum {
@@ -250,9 +251,13 @@ static bool meets_disturbed_input(struct op *op, struct ring_request *request)
     return injection;
 }
 
-static uint64_t short_limit(const ordio_fault_rule *rule, const struct op *op)
+static uint64_t short_limit(const ordio_fault_rule *rule, const struct op *op,
+                            const struct ring_request *request)
 {
     uint64_t limit = OR_DEFAULT(rule->bytes, MAX(op->size / 2, 1));
+    /* Each piece of a page would take a whole page's room in the pipe. */
+    if (request->spliced && is_read(request))
+        return roundup(request->offset + limit, (uint64_t)getpagesize()) - request->offset;
     return op->device->file.is_direct ? roundup(limit, (uint64_t)BLOCK) : limit;
 }
 
@@ -321,7 +326,7 @@ static void strike(struct injection *injection, const ordio_fault_rule *rule, st
         answer(injection, -ENODEV);
         return;
     case ORDIO_FAULT_SHORT:
-        cut_short(request, short_limit(rule, op));
+        cut_short(request, short_limit(rule, op, request));
         break;
     case ORDIO_FAULT_CORRUPT:
     case ORDIO_FAULT_DUPLICATE:

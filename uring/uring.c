@@ -24,7 +24,7 @@ enum request_state {
     UNSUBMITTED,
     IN_KERNEL,
     POLLING, /* it gave -EAGAIN, so a poll stands in for it */
-    PAUSING, /* that poll will not wait, so a timeout stands in for it */
+    PAUSING, /* that poll will not wait, or a jam must be waited out: a timeout stands in */
     HANDED_OVER,
 };
 
@@ -74,10 +74,16 @@ static void prepare_transfer(struct io_uring_sqe *sqe, const struct ring_request
         sqe->rw_flags = RWF_DSYNC;
 }
 
+static bool bypasses_the_ring(const struct ring_request *request)
+{
+    return request->spliced || request->opcode == RING_CALL;
+}
+
 /* Hung storage can block inside submit. On a pollable file the flag would cost a thread. */
 static bool is_async(const struct ring_request *request)
 {
-    return request->file && request->file->is_storage && !request->file->inline_io;
+    return request->file && request->file->is_storage && !request->file->inline_io &&
+           !bypasses_the_ring(request);
 }
 
 static void prepare(struct io_uring_sqe *sqe, const struct ring_request *request)
@@ -198,8 +204,12 @@ static void hand_over(struct uring *uring, struct ring_request *request)
 }
 
 /* The kernel would give every splice to a thread, though one to a socket never blocks. */
-static void try_splice(struct uring *uring, struct ring_request *request)
+static void start_outside_the_ring(struct uring *uring, struct ring_request *request)
 {
+    if (!request->spliced || request->file->is_storage) {
+        hand_over(uring, request);
+        return;
+    }
     int result = system_call_for(request);
     request->state = result == -EAGAIN ? POLLING : HANDED_OVER;
     if (result == -EAGAIN)
@@ -214,10 +224,12 @@ static void uring_submit(struct ring *ring, struct ring_request *request)
     request->cancelled = false;
     list_init(&request->link);
     struct uring *uring = uring_of(ring);
-    if (request->spliced && !request->file->is_storage) {
-        try_splice(uring, request);
-    } else if (request->opcode == RING_CALL || request->spliced ||
-               (is_async(request) && suits_a_helper(uring, request))) {
+    if (bypasses_the_ring(request) && ring->jammed) {
+        request->state = PAUSING;
+        enqueue(uring, request);
+    } else if (bypasses_the_ring(request)) {
+        start_outside_the_ring(uring, request);
+    } else if (is_async(request) && suits_a_helper(uring, request)) {
         hand_over(uring, request);
     } else if (is_async(request)) {
         uring->async_requests++;
@@ -286,8 +298,8 @@ static void complete(struct uring *uring, struct ring_request *request, int resu
     enum request_state next = state_after(request, result);
     if (next != IN_KERNEL && !request->cancelled) {
         request->state = (uint8_t)next;
-        if (request->spliced && next == UNSUBMITTED)
-            try_splice(uring, request);
+        if (bypasses_the_ring(request) && next == UNSUBMITTED)
+            start_outside_the_ring(uring, request);
         else
             enqueue(uring, request);
         return;

@@ -4,6 +4,7 @@
 #include "probe.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -90,6 +91,41 @@ RIG_TEST(short_splices_are_continued)
     assert_true(injected(rig, ORDIO_FAULT_SHORT) >= 2);
 }
 
+RIG_TEST(short_reads_take_no_more_of_the_pipe_than_a_whole_one)
+{
+    struct route *route = route_new(rig);
+    const int length = 128 * 1024 - 7;
+    assert_int_equal(fcntl(route->pipe[1], F_SETPIPE_SZ, length), length + 7);
+    inject(rig, "short=1");
+    assert_int_equal(run_one(rig->stream, fill(route, 7, length)).result, length);
+    expect_injected(rig, ORDIO_FAULT_SHORT, 1);
+    assert_int_equal(read(route->pipe[0], route->received, SIZE), length);
+    assert_memory_equal(route->received, route->data + 7, length);
+}
+
+RIG_TEST(a_full_ring_holds_it_up_in_both_directions)
+{
+    struct route *route = route_new(rig);
+    inject(rig, "ring-full=30ms");
+    const ordio_op ops[] = {fill(route, 0, 100), drain(route, 100)};
+    for (size_t i = 0; i < COUNT_OF(ops); i++) {
+        uint64_t start_ns = ordio_now_ns();
+        assert_int_equal(run_one(rig->stream, ops[i]).result, 100);
+        assert_true(ordio_now_ns() - start_ns >= 30 * MS);
+    }
+    receive_exactly(route->far_end, route->received, 100);
+    assert_memory_equal(route->received, route->data, 100);
+}
+
+RIG_TEST(a_deadline_ends_one_that_waits_for_a_full_ring)
+{
+    struct route *route = route_new(rig);
+    inject(rig, "ring-full=100ms");
+    ordio_op op = expiring_in(20 * MS, fill(route, 0, 100));
+    assert_int_equal(run_one(rig->stream, op).result, -ETIMEDOUT);
+    assert_int_equal(poll(&(struct pollfd){route->pipe[0], POLLIN, 0}, 1, 0), 0);
+}
+
 RIG_TEST(faults_that_need_the_bytes_spare_it)
 {
     struct route *route = route_new(rig);
@@ -169,6 +205,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         RIGGED(a_file_reaches_a_socket_through_a_pipe_whole_and_in_order),
         RIGGED(short_splices_are_continued),
+        RIGGED(short_reads_take_no_more_of_the_pipe_than_a_whole_one),
+        RIGGED(a_full_ring_holds_it_up_in_both_directions),
+        RIGGED(a_deadline_ends_one_that_waits_for_a_full_ring),
         RIGGED(faults_that_need_the_bytes_spare_it),
         RIGGED(trouble_with_the_pipe_is_not_waited_for_nor_blamed_on_the_device),
         RIGGED(a_deadline_ends_one_that_waits_for_the_socket),
