@@ -20,7 +20,7 @@ enum {
 /* Buffered writes to a file take turns. Direct ones run side by side. */
 static uint64_t wait_for_storage_ns(const struct session *session)
 {
-    bool is_behind = !session->export->direct && session->busy - session->replying >= WRITES_MIN;
+    bool is_behind = !session->export->direct && session->writing >= WRITES_MIN;
     return is_behind ? WRITES_WAIT_NS : 0;
 }
 

@@ -77,6 +77,7 @@ static void work(struct session *session, struct request *request, ordio_kind ki
         op.argument = &request->survey;
     }
     request->stage = WORKING;
+    session->writing += kind == ORDIO_WRITE;
     connection_submit(&session->connection, op);
 }
 
@@ -102,6 +103,7 @@ void request_on_worked(struct session *session, struct request *request, ordio_k
                        int result)
 {
     const struct command *command = &request->command;
+    session->writing -= kind == ORDIO_WRITE;
     bool cannot_trim = kind == ORDIO_TRIM && (result == -EOPNOTSUPP || result == -EINVAL);
     if (cannot_trim && command->type == NBD_CMD_WRITE_ZEROES) {
         work(session, request, ORDIO_ZERO);

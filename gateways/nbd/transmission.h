@@ -56,6 +56,7 @@ struct session {
     bool has_left;
     bool is_watched;
     uint32_t busy;
+    uint32_t writing; /* to the export */
     uint32_t replying;
     uint64_t too_slow_ns;    /* unless it has taken another reply by then */
     struct list large_reads; /* that wait for a pipe */
