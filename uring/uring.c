@@ -34,6 +34,7 @@ struct uring {
     struct list backlog; /* requests that found the submission queue full, or their cancels did */
     struct list async_queue; /* this turn's, which go last */
     struct ring_options options;
+    struct __kernel_timespec pause; /* read by the kernel only at submission */
 
     struct helpers helpers; /* started when first needed */
     struct list finished_calls;
@@ -138,8 +139,8 @@ static void fill_sqe(struct uring *uring, struct io_uring_sqe *sqe, struct ring_
         io_uring_prep_poll_add(sqe, request->file->fd,
                                ring_request_writes(request) ? POLLOUT : POLLIN);
     } else if (request->state == PAUSING) {
-        static struct __kernel_timespec pause = {.tv_nsec = ORDIO_MILLISECOND};
-        io_uring_prep_timeout(sqe, &pause, 0, 0);
+        uring->pause = (struct __kernel_timespec){.tv_nsec = ORDIO_MILLISECOND};
+        io_uring_prep_timeout(sqe, &uring->pause, 0, 0);
     } else {
         prepare(sqe, request);
         if (sqe->opcode == IORING_OP_RECV && !request->file->has_more_input &&
