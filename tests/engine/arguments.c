@@ -33,7 +33,7 @@ RIG_TEST(a_bad_operation_is_refused_and_the_log_says_why)
          "ORDIO_VECTORS_MAX"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        rig->log[0] = '\0';
+        rig_clear_log(rig);
         ordio_op op = cases[i].op;
         assert_int_equal(ordio_submit(rig->stream, &op, 1), -EINVAL);
         if (!rig_logged(rig, cases[i].words))

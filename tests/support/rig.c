@@ -28,8 +28,9 @@ static void record_log(void *context, ordio_log_level level, const char *message
     (void)level;
     struct rig *rig = context;
     pthread_mutex_lock(&rig->lock);
-    size_t used = strlen(rig->log);
-    snprintf(rig->log + used, sizeof rig->log - used, "%s\n", message);
+    if (rig->log_length < sizeof rig->log)
+        rig->log_length += (size_t)snprintf(rig->log + rig->log_length,
+                                            sizeof rig->log - rig->log_length, "%s\n", message);
     rig->log_lines++;
     pthread_mutex_unlock(&rig->lock);
 }
@@ -40,6 +41,15 @@ bool rig_logged(struct rig *rig, const char *text)
     bool found = strstr(rig->log, text);
     pthread_mutex_unlock(&rig->lock);
     return found;
+}
+
+void rig_clear_log(struct rig *rig)
+{
+    pthread_mutex_lock(&rig->lock);
+    rig->log[0] = '\0';
+    rig->log_length = 0;
+    rig->log_lines = 0;
+    pthread_mutex_unlock(&rig->lock);
 }
 
 static void end_engine(struct rig *rig)

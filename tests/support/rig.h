@@ -18,6 +18,7 @@ struct rig {
 
     pthread_mutex_t lock;
     uint32_t log_lines;
+    size_t log_length;
     char log[16384]; /* the first lines */
 
     struct rig_cleanup *cleanups;
@@ -48,6 +49,7 @@ void rig_restart(struct rig *rig, ordio_engine_options options);
 void *rig_keep(struct rig *rig, size_t size, void (*clean_up)(void *memory));
 
 bool rig_logged(struct rig *rig, const char *text);
+void rig_clear_log(struct rig *rig);
 
 ordio_device_snapshot rig_inspect(struct rig *rig, ordio_device device);
 
