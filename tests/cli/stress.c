@@ -45,10 +45,12 @@ TEST(each_broken_promise_is_caught_and_told_with_its_history)
         {"--mischief late-write", "Violation of ownership", "ms  finished with"},
         {"--mischief disown", "Violation of honesty: the peer saw", "never started"},
         {"--mischief leak", "Violation of leak: an fd", "outlived"},
-        {"--fault corrupt,op=read,device=unix-0", "Violation of data", "device unix-0:"},
-        {"--fault corrupt,op=write,device=file-1", "Violation of data: the block",
+        /* Among many devices, a slow machine can take many rounds to come to the faulty one. */
+        {"--devices 4 --fault corrupt,op=read,device=unix-0", "Violation of data",
+         "device unix-0:"},
+        {"--devices 4 --fault corrupt,op=write,device=file-1", "Violation of data: the block",
          "device file-1:"},
-        {"--fault duplicate,op=write,device=unix-0", "Violation of ", "device unix-0:"},
+        {"--devices 4 --fault duplicate,op=write,device=unix-0", "Violation of ", "device unix-0:"},
     };
     /* A run that has failed leaves without joining its threads. */
     program.wrapper = "env TSAN_OPTIONS=halt_on_error=1:report_thread_leaks=0";
