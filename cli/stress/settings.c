@@ -1,6 +1,7 @@
 #include "settings.h"
 
 #include "macros.h"
+#include "target.h"
 
 enum {
     KEY_SEED = 0x100,
@@ -48,6 +49,11 @@ static error_t parse_flag(int key, char *text, struct argp_state *state)
     case KEY_MISCHIEF:
         settings->mischief = (enum stress_mischief)option_choice(state, "--mischief", text,
                                                                  mischiefs, COUNT_OF(mischiefs));
+        return 0;
+    case ARGP_KEY_END:
+        if (settings->mischief && settings->devices <= MEDIUM_COUNT)
+            argp_error(state, "--mischief needs --devices %d or more: the first %d give no replies",
+                       MEDIUM_COUNT + 1, MEDIUM_COUNT);
         return 0;
     default:
         return ARGP_ERR_UNKNOWN;

@@ -5,6 +5,9 @@
 
 #include <string.h>
 
+/* A run that has failed leaves without joining its threads. */
+#define UNJOINED "env TSAN_OPTIONS=halt_on_error=1:report_thread_leaks=0"
+
 static struct program program;
 
 TEST(seeded_storms_break_no_promise)
@@ -52,8 +55,7 @@ TEST(each_broken_promise_is_caught_and_told_with_its_history)
          "device file-1:"},
         {"--devices 4 --fault duplicate,op=write,device=unix-0", "Violation of ", "device unix-0:"},
     };
-    /* A run that has failed leaves without joining its threads. */
-    program.wrapper = "env TSAN_OPTIONS=halt_on_error=1:report_thread_leaks=0";
+    program.wrapper = UNJOINED;
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         program_start(&program, "stress --seed 5 --seconds 1000 --json %s", cases[i][0]);
         assert_int_equal(program_finish(&program), 1);
@@ -64,12 +66,25 @@ TEST(each_broken_promise_is_caught_and_told_with_its_history)
     }
 }
 
+TEST(mischief_needs_a_device_that_it_can_be_done_to)
+{
+    program_start(&program, "stress --seconds 1 --devices 4 --mischief corrupt");
+    assert_int_equal(program_finish(&program), 2);
+    assert_contains(program.err, "--mischief needs --devices 5 or more");
+
+    program.wrapper = UNJOINED;
+    program_start(&program, "stress --seed 5 --seconds 1000 --devices 5 --mischief corrupt");
+    assert_int_equal(program_finish(&program), 1);
+    assert_contains(program.err, "Violation of data");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         LIMITED(seeded_storms_break_no_promise),
         LIMITED(the_users_rules_replace_the_mix),
         LIMITED(each_broken_promise_is_caught_and_told_with_its_history),
+        LIMITED(mischief_needs_a_device_that_it_can_be_done_to),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
