@@ -34,7 +34,7 @@ struct uring {
     struct list backlog; /* requests that found the submission queue full, or their cancels did */
     struct list async_queue; /* this turn's, which go last */
     struct ring_options options;
-    struct __kernel_timespec pause; /* read by the kernel only at submission */
+    struct __kernel_timespec pause; /* constant, but liburing takes no const pointer */
 
     struct helpers helpers; /* started when first needed */
     struct list finished_calls;
@@ -139,7 +139,6 @@ static void fill_sqe(struct uring *uring, struct io_uring_sqe *sqe, struct ring_
         io_uring_prep_poll_add(sqe, request->file->fd,
                                ring_request_writes(request) ? POLLOUT : POLLIN);
     } else if (request->state == PAUSING) {
-        uring->pause = (struct __kernel_timespec){.tv_nsec = ORDIO_MILLISECOND};
         io_uring_prep_timeout(sqe, &uring->pause, 0, 0);
     } else {
         prepare(sqe, request);
@@ -204,13 +203,13 @@ static void hand_over(struct uring *uring, struct ring_request *request)
     helpers_submit(&uring->helpers, &alone);
 }
 
-/* The kernel would give every splice to a thread, though one to a socket never blocks. */
 static void start_outside_the_ring(struct uring *uring, struct ring_request *request)
 {
     if (!request->spliced || request->file->is_storage) {
         hand_over(uring, request);
         return;
     }
+    /* The kernel would give every splice to a thread, though one to a socket never blocks. */
     int result = system_call_for(request);
     request->state = result == -EAGAIN ? POLLING : HANDED_OVER;
     if (result == -EAGAIN)
@@ -384,6 +383,7 @@ int uring_create(const struct ring_options *options, struct ring **ring, ordio_e
 
     uring->ring = (struct ring){.backend = &uring_backend, .features = uring->kernel.features};
     uring->options = *options;
+    uring->pause = (struct __kernel_timespec){.tv_nsec = ORDIO_MILLISECOND};
     list_init(&uring->finished_calls);
     list_init(&uring->backlog);
     list_init(&uring->async_queue);
