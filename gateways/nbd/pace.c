@@ -52,3 +52,11 @@ uint64_t pace_next_read_ns(struct session *session)
                                                               : 0;
     return wait_ns ? session->now_ns + wait_ns : 0;
 }
+
+/* A payload that is cut in two is read, written and answered apart from the rest of its batch. */
+size_t pace_input_size(const struct session *session)
+{
+    if (session->latest.type != NBD_CMD_WRITE || session->latest.length > LENGTH_MAX)
+        return INPUT_SIZE;
+    return INPUT_SIZE - INPUT_SIZE % (NBD_REQUEST_HEADER + session->latest.length);
+}

@@ -82,7 +82,7 @@ static void read_more(struct session *session)
     connection_submit(&session->connection,
                       (ordio_op){ORDIO_READ, .device = session->connection.socket,
                                  .buffer = session->input + session->input_end,
-                                 .length = INPUT_SIZE - session->input_end,
+                                 .length = pace_input_size(session) - session->input_end,
                                  .start_ns = pace_next_read_ns(session)});
 }
 
