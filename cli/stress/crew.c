@@ -37,6 +37,20 @@ static void check_link(const struct errand *link, _Atomic uint64_t *feats)
     feats[FEAT_LINKS_SKIPPED] += !errand_succeeded(before);
 }
 
+/* A link can also end as cancelled, which check_link judges. A receive that tells of a break gives
+ * its connection's cause, which can be a time limit of the device's. */
+static void check_cause(const struct errand *errand)
+{
+    bool may_be_cancelled = errand->was_cancelled || (errand->op.flags & ORDIO_CHAINED);
+    bool tells_of_break = errand->op.kind == ORDIO_RECEIVE && errand->completion.started_ns;
+    bool may_expire = errand->op.deadline_ns || tells_of_break ||
+                      (errand->op.kind == ORDIO_EXCHANGE && errand->op.reply_timeout_ns);
+    if (errand->completion.result == -ECANCELED && !may_be_cancelled)
+        errand_blame(errand, "honesty", "an operation ended as cancelled, and nobody had asked");
+    if (errand->completion.result == -ETIMEDOUT && !may_expire)
+        errand_blame(errand, "honesty", "an operation without a time limit timed out");
+}
+
 static void deliver(struct outlet *outlet, const ordio_completion *completion)
 {
     struct errand *errand = completion->pointer;
@@ -48,6 +62,7 @@ static void deliver(struct outlet *outlet, const ordio_completion *completion)
     errand->completion = *completion;
     if (completion->id != outlet->delivered++ && !outlet->options.unordered)
         errand_blame(errand, "order", "an operation completed out of its turn");
+    check_cause(errand);
     if (errand->op.flags & ORDIO_CHAINED)
         check_link(errand, outlet->crew->scene->feats);
     outlet->crew->on_end(errand);

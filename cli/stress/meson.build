@@ -22,6 +22,7 @@ stress = declare_dependency(
       'scene_burst.c',
       'scene_conversations.c',
       'scene_hang.c',
+      'scene_lulls.c',
       'scene_messages.c',
       'scene_servers.c',
       'scene_splices.c',

@@ -18,6 +18,7 @@ static const struct {
     [SCENE_CONVERSATIONS] = {"conversations", play_conversations},
     [SCENE_CHAINS] = {"chains", play_chains},
     [SCENE_SERVERS] = {"servers", play_servers},
+    [SCENE_LULLS] = {"lulls", play_lulls},
 };
 
 const char *scene_name(enum scene_kind kind)

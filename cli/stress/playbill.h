@@ -15,6 +15,7 @@ enum scene_kind {
     SCENE_CONVERSATIONS,
     SCENE_CHAINS,
     SCENE_SERVERS,
+    SCENE_LULLS,
     SCENE_KINDS
 };
 

@@ -39,6 +39,7 @@ void play_hang(struct scene *scene);
 void play_conversations(struct scene *scene);
 void play_chains(struct scene *scene);
 void play_servers(struct scene *scene);
+void play_lulls(struct scene *scene);
 
 /* False, with a violation, if a call that sets the scene gave less than 0 and set errno. */
 bool scene_has(long result, const char *what);

@@ -11,6 +11,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/time.h>
+#include <time.h>
 
 enum ending {
     BY_CLOSE,
@@ -25,6 +26,8 @@ struct burst {
     struct scene *scene;
     ordio_device device;
     enum ending ending;
+    bool is_choked;     /* the peer takes nothing until about the time of the ending */
+    uint64_t relief_ns; /* how long after its start */
     uint32_t count;
     uint32_t numbers[SCENE_DEPTH]; /* what each one sends: its place */
     ordio_op ops[SCENE_DEPTH];
@@ -93,6 +96,28 @@ static void end_all(struct burst *burst)
     doze_in(0);
 }
 
+static void *relieve(void *context)
+{
+    struct burst *burst = context;
+    nanosleep(&(struct timespec){.tv_nsec = (long)burst->relief_ns}, NULL);
+    sink_drain(&burst->sink);
+    return NULL;
+}
+
+/* The ending meets a send that waits in the kernel, and room for it comes in the midst of that. */
+static void end_while_choked(struct burst *burst)
+{
+    uint64_t *dice = &burst->scene->dice;
+    nanosleep(&(struct timespec){.tv_nsec = (long)roll_time_ns(dice, 2000)}, NULL);
+    burst->relief_ns = roll_time_ns(dice, 1000);
+    pthread_t peer;
+    errno = pthread_create(&peer, NULL, relieve, burst);
+    if (!scene_has(-errno, "thread"))
+        return;
+    end_all(burst);
+    pthread_join(peer, NULL);
+}
+
 static void send_and_end(struct burst *burst)
 {
     struct scene *scene = burst->scene;
@@ -113,9 +138,9 @@ static void send_and_end(struct burst *burst)
     }
 
     uint32_t ended = 0;
-    while (ended < wanted && !violation_story())
+    while (!burst->is_choked && ended < wanted && !violation_story())
         ended += scene_reap(scene);
-    end_all(burst);
+    (burst->is_choked ? end_while_choked : end_all)(burst);
     if (burst->ending != BY_DESTROY)
         scene_await(scene, burst->count - ended);
 }
@@ -164,6 +189,9 @@ void play_burst(struct scene *scene)
     burst.ending = roll_below(dice, scene->has_faults ? BY_DESTROY : ENDINGS);
     burst.count = SCENE_DEPTH + 1 - roll_scale(dice, SCENE_DEPTH);
     int fd = sink_open(&burst.sink, dice);
+    burst.is_choked = !scene->settings->mischief && one_in(dice, 3);
+    if (burst.is_choked && fd >= 0)
+        sink_choke(&burst.sink, fd);
     ordio_device_options options = ORDIO_OPTIONS(ordio_device_options, .name = "burst");
     options.group = one_in(dice, 4) ? 1 : SCENE_WORKERS;
     options.split = one_in(dice, 2) ? split_nothing : NULL;

@@ -24,7 +24,7 @@ static const struct argp_option flags[] = {
     {"mischief", KEY_MISCHIEF, "NAME", 0,
      "Break a promise on purpose, to see the run fail: lose, double, reorder, corrupt, late-write, "
      "disown, leak, skip, hole, truncate, swallow, outage, misplace, hold-up, hush, swap, crowd, "
-     "rekey, barge, untie, unchain, overbook, encore or evict",
+     "rekey, barge, untie, unchain, overbook, encore, evict or oversleep",
      0},
     {0},
 };
@@ -32,10 +32,10 @@ static const struct argp_option flags[] = {
 static error_t parse_flag(int key, char *text, struct argp_state *state)
 {
     static const char *const mischiefs[] = {
-        "none",    "lose",     "double", "reorder",  "corrupt", "late-write", "disown",
-        "leak",    "skip",     "hole",   "truncate", "swallow", "outage",     "misplace",
-        "hold-up", "hush",     "swap",   "crowd",    "rekey",   "barge",      "untie",
-        "unchain", "overbook", "encore", "evict"};
+        "none",    "lose",     "double", "reorder",  "corrupt",  "late-write", "disown",
+        "leak",    "skip",     "hole",   "truncate", "swallow",  "outage",     "misplace",
+        "hold-up", "hush",     "swap",   "crowd",    "rekey",    "barge",      "untie",
+        "unchain", "overbook", "encore", "evict",    "oversleep"};
     struct stress_settings *settings = state->input;
     switch (key) {
     case ARGP_KEY_INIT:

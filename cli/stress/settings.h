@@ -32,6 +32,7 @@ enum stress_mischief {
     STRESS_MISCHIEF_OVERBOOK,
     STRESS_MISCHIEF_ENCORE,
     STRESS_MISCHIEF_EVICT,
+    STRESS_MISCHIEF_OVERSLEEP,
 };
 
 struct stress_settings {

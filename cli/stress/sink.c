@@ -1,6 +1,7 @@
 #include "sink.h"
 
 #include "dice.h"
+#include "macros.h"
 #include "pair.h"
 #include "violation.h"
 
@@ -13,16 +14,34 @@ int sink_open(struct sink *sink, uint64_t *dice)
     if (pair.near >= 0 && one_in(dice, 4))
         setsockopt(pair.near, SOL_SOCKET, SO_SNDBUF, &(int){4096}, sizeof(int));
     sink->fd = pair.far;
-    sink->length = 0;
+    sink->ballast = sink->length = 0;
     return pair.near;
+}
+
+void sink_choke(struct sink *sink, int near)
+{
+    setsockopt(near, SOL_SOCKET, SO_SNDBUF, &(int){4096}, sizeof(int));
+    for (ssize_t count; (count = send(near, sink->bytes, 4096, MSG_DONTWAIT)) > 0;)
+        sink->ballast += (size_t)count;
+}
+
+static ssize_t take(struct sink *sink)
+{
+    size_t room = SINK_CAPACITY - sink->length;
+    ssize_t count = recv(sink->fd, sink->bytes + sink->length,
+                         sink->ballast ? MIN(sink->ballast, room) : room, MSG_DONTWAIT);
+    if (count > 0 && sink->ballast)
+        sink->ballast -= (size_t)count;
+    else if (count > 0)
+        sink->length += (size_t)count;
+    return count;
 }
 
 bool sink_drain(struct sink *sink)
 {
     ssize_t count;
-    while ((count = recv(sink->fd, sink->bytes + sink->length, SINK_CAPACITY - sink->length,
-                         MSG_DONTWAIT)) > 0)
-        sink->length += (size_t)count;
+    while ((count = take(sink)) > 0)
+        continue;
     return count < 0 && errno == EAGAIN;
 }
 

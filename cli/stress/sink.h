@@ -12,6 +12,7 @@ enum {
 
 struct sink {
     int fd;
+    size_t ballast; /* bytes that come first, and are not kept */
     size_t length;
     unsigned char bytes[SINK_CAPACITY];
 };
@@ -19,6 +20,9 @@ struct sink {
 /* Over TCP or a Unix socket, with a send buffer that may be small. Returns the near end, or -1 with
  * errno set. */
 int sink_open(struct sink *sink, uint64_t *dice);
+
+/* Fills the connection from its near end, so that a write has to wait in the kernel. */
+void sink_choke(struct sink *sink, int near);
 
 /* Takes what has come. False at the end of the input. */
 bool sink_drain(struct sink *sink);

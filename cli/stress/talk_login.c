@@ -2,6 +2,7 @@
  * tell it which wire it is on, so it can mark that one when it has ended. */
 #include "dice.h"
 #include "talk.h"
+#include "violation.h"
 
 #include <errno.h>
 
@@ -27,6 +28,14 @@ static bool take_result(struct talk *talk, int32_t result)
     return note.letter.sender == NOTE_ALARM && note.letter.number == wire->first_alarm;
 }
 
+/* The long one is never to be waited out: the end of its connection comes first. */
+static uint64_t draw_reply_timeout_ns(const struct talk *talk, uint64_t *dice)
+{
+    if (!talk->peer.is_healed && one_in(dice, 2))
+        return 2 * ORDIO_MILLISECOND;
+    return one_in(dice, 2) ? 2 * PATIENCE_NS : 0;
+}
+
 static ordio_op draw_step(struct talk *talk, uint32_t step, uint64_t *dice)
 {
     if (step == 0 && talk->greets)
@@ -44,7 +53,8 @@ static ordio_op draw_step(struct talk *talk, uint32_t step, uint64_t *dice)
         op.kind = ORDIO_EXCHANGE;
         op.reply = talk->login.buffer;
         op.reply_capacity = NOTE_MAX;
-        op.reply_timeout_ns = !talk->peer.is_healed && one_in(dice, 2) ? 2 * ORDIO_MILLISECOND : 0;
+        op.reply_timeout_ns = draw_reply_timeout_ns(talk, dice);
+        op.flags = op.reply_timeout_ns && one_in(dice, 4) ? ORDIO_RUN_TO_END : 0;
     }
     op.length = note_write(talk->login.request, (struct note){.letter = *letter});
     return op;

@@ -47,6 +47,7 @@ TEST(seeded_storms_break_no_promise_and_exercise_every_check)
         assert_true(integer_at(scenes, "conversations") > 0);
         assert_true(integer_at(scenes, "chains") > 0);
         assert_true(integer_at(scenes, "servers") > 0);
+        assert_true(integer_at(scenes, "lulls") > 0);
         for (size_t i = 0; i < COUNT_OF(checks); i++)
             checked[i] += integer_at(json_object_get(result, "checked"), checks[i]);
         bool hang_was_left_out = json_array_size(json_object_get(result, "left_out")) > 0;

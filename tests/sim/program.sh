@@ -23,6 +23,12 @@ jq -e '.seconds == 60 and .io_completed > 0 and .faults_injected > 0 and .wrong 
 
 "$program" stress --seeds 1-2 --seconds 0.2 --backend epoll | grep -F 'held for 2 seeds'
 
+# On the kernel this would take the checker's whole patience.
+if "$program" stress --seconds 0.2 --mischief oversleep >overslept 2>&1; then
+    exit 1
+fi
+grep 'Violation of wake-ups: .* waited until its time was up' overslept
+
 # A sweep stops at its first failure, and the command that it prints tells the same story.
 if "$program" stress --seeds 4-9 --seconds 0.2 --mischief reorder --trace failed.json >swept 2>&1; then
     exit 1
