@@ -153,11 +153,15 @@ RIG_TEST(the_rest_of_a_frame_whose_start_found_no_memory_is_no_frame)
     assert_true(latch_await(&gate->arrivals, 1));
     rig_settle(rig);
 
-    /* Padding that takes several of the ring's buffers, and a frame. */
+    /* Lines of padding. One lies across the end of the ring's first buffer, and its rest is no
+     * padding. */
+    const size_t prime = 61;
     char input[4200];
     memset(input, 'x', sizeof input);
-    input[0] = '#';
-    input[4150] = input[sizeof input - 1] = '\n';
+    for (size_t at = 0; at + prime <= sizeof input; at += prime) {
+        input[at] = '#';
+        input[at + prime - 1] = '\n';
+    }
     uint64_t failing_call = rig->allocations.calls + 1;
     rig->allocations.failing_call = failing_call;
     send_all(greeter->wire.far_end, input, sizeof input);

@@ -237,6 +237,22 @@ RIG_TEST(a_login_that_says_no_fails_the_open_in_its_own_words)
     expect_completion(rig->stream, id, 6);
 }
 
+RIG_TEST(a_refusal_is_seen_though_the_hang_up_comes_with_it)
+{
+    struct greeter *greeter = greeter_new(rig);
+    greeter->verdict = -EPROTO;
+    ordio_device_options options = one_try();
+    options.group = 1;
+    greeter_add(rig, greeter, options);
+    struct request login = expect_login(greeter);
+
+    struct gate *gate = hold_worker(rig, 1);
+    answer(&greeter->wire, login);
+    wire_hang_up(&greeter->wire);
+    open_gate(gate);
+    expect_failed_open(rig, greeter, -EPROTO, "wrong password");
+}
+
 RIG_TEST(a_wait_ends_at_once_when_access_is_denied)
 {
     struct greeter *greeter = greeter_new(rig);
@@ -474,6 +490,7 @@ int main(void)
         RIGGED(unsolicited_frames_during_a_login_are_kept),
         RIGGED(those_of_a_login_that_fails_are_dropped_and_counted),
         RIGGED(a_login_that_says_no_fails_the_open_in_its_own_words),
+        RIGGED(a_refusal_is_seen_though_the_hang_up_comes_with_it),
         RIGGED(a_wait_ends_at_once_when_access_is_denied),
         RIGGED(also_when_it_is_denied_only_on_a_later_try),
         RIGGED(a_step_that_fails_or_is_refused_fails_the_open),

@@ -35,6 +35,7 @@ admission = executable(
 on_each_backend += [['sim', 'admission in_world', admission]]
 
 test('slack', executable('slack', 'slack.c', dependencies: rig_in_world), suite: 'sim')
+test('races', executable('races', 'races.c', dependencies: rig_in_world), suite: 'sim')
 
 subject = executable('subject', 'subject.c', dependencies: ordio_sim)
 test('runs', find_program('runs.sh'), args: subject, suite: 'sim', timeout: 120)
