@@ -5,7 +5,6 @@
 #include "violation.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -21,17 +20,12 @@ bool chores_start(struct crew *crew)
     chores.file = memfd_create("ordio-stress", MFD_CLOEXEC);
     if (!scene_has(chores.file, "file"))
         return false;
-    char path[32];
-    snprintf(path, sizeof path, "/proc/self/fd/%d", chores.file);
     for (uint32_t i = 0; i < SCENE_WORKERS; i++) {
         const ordio_device_options options =
             ORDIO_OPTIONS(ordio_device_options, .name = "chain-file", .group = 1 + i,
                           .inline_io = one_in(&crew->scene->dice, 2),
                           .retry_min_ns = ORDIO_MILLISECOND, .retry_max_ns = ORDIO_MILLISECOND);
-        ordio_error error;
-        if (ordio_device_add_file(crew->scene->engine, path, NULL, &options, &chores.devices[i],
-                                  &error) < 0)
-            violation(NULL, NULL, "set-up", "a file cannot be added: %s", error.message);
+        chores.devices[i] = scene_add_file(crew->scene, chores.file, &options);
     }
     return !violation_story();
 }

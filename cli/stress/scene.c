@@ -1,11 +1,13 @@
 #include "scene.h"
 
+#include "clock.h"
 #include "macros.h"
 #include "random.h"
 #include "violation.h"
 #include "weather.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
 #include <time.h>
 
@@ -38,6 +40,18 @@ ordio_device scene_adopt(struct scene *scene, int fd, const char *name, uint32_t
                             &ORDIO_OPTIONS(ordio_device_options, .name = name, .group = group));
 }
 
+ordio_device scene_add_file(struct scene *scene, int fd, const ordio_device_options *options)
+{
+    char path[32];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+    ordio_device device;
+    ordio_error error;
+    if (ordio_device_add_file(scene->engine, path, NULL, options, &device, &error) == 0)
+        return device;
+    violation(NULL, NULL, "set-up", "a file cannot be added: %s", error.message);
+    return 0;
+}
+
 void scene_start_faults(struct scene *scene)
 {
     if (!scene->has_faults)
@@ -57,10 +71,16 @@ bool scene_submit(struct scene *scene, ordio_op *ops, uint32_t count)
     return scene_expect(scene, ordio_submit(scene->stream, ops, count), 0, "bounds", "a submit");
 }
 
+void scene_sleep(uint64_t duration_ns)
+{
+    const struct timespec duration = timespec_from_ns(duration_ns);
+    nanosleep(&duration, NULL);
+}
+
 void scene_rest(pthread_mutex_t *lock)
 {
     pthread_mutex_unlock(lock);
-    nanosleep(&(struct timespec){.tv_nsec = 20000}, NULL);
+    scene_sleep(20 * ORDIO_MICROSECOND);
     pthread_mutex_lock(lock);
 }
 

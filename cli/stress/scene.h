@@ -48,11 +48,16 @@ bool scene_has(long result, const char *what);
 ordio_device scene_adopt(struct scene *scene, int fd, const char *name, uint32_t group);
 ordio_device scene_adopt_with(struct scene *scene, int fd, const ordio_device_options *options);
 
+/* Adds a device that opens the fd's file anew, so it can be reopened. 0 after a violation. */
+ordio_device scene_add_file(struct scene *scene, int fd, const ordio_device_options *options);
+
 /* Sets the faults, if it is to have any. For once its devices are up. */
 void scene_start_faults(struct scene *scene);
 
 /* Each tag is a place in `results`. False if they were refused, which only faults excuse. */
 bool scene_submit(struct scene *scene, ordio_op *ops, uint32_t count);
+
+void scene_sleep(uint64_t duration_ns);
 
 /* Leaves the processor, and the lock that its callbacks need, to the engine for a moment. */
 void scene_rest(pthread_mutex_t *lock);

@@ -11,7 +11,6 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/time.h>
-#include <time.h>
 
 enum ending {
     BY_CLOSE,
@@ -99,7 +98,7 @@ static void end_all(struct burst *burst)
 static void *relieve(void *context)
 {
     struct burst *burst = context;
-    nanosleep(&(struct timespec){.tv_nsec = (long)burst->relief_ns}, NULL);
+    scene_sleep(burst->relief_ns);
     sink_drain(&burst->sink);
     return NULL;
 }
@@ -108,7 +107,7 @@ static void *relieve(void *context)
 static void end_while_choked(struct burst *burst)
 {
     uint64_t *dice = &burst->scene->dice;
-    nanosleep(&(struct timespec){.tv_nsec = (long)roll_time_ns(dice, 2000)}, NULL);
+    scene_sleep(roll_time_ns(dice, 2000));
     burst->relief_ns = roll_time_ns(dice, 1000);
     pthread_t peer;
     errno = pthread_create(&peer, NULL, relieve, burst);

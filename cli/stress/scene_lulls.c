@@ -7,9 +7,7 @@
 #include "violation.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <sys/mman.h>
-#include <time.h>
 #include <unistd.h>
 
 enum {
@@ -41,7 +39,7 @@ static void pause_at_random(struct lull *lull)
 {
     uint64_t *dice = &lull->scene->dice;
     if (one_in(dice, 2))
-        nanosleep(&(struct timespec){.tv_nsec = (long)roll_time_ns(dice, PAUSE_MAX_US)}, NULL);
+        scene_sleep(roll_time_ns(dice, PAUSE_MAX_US));
 }
 
 /* A wait that runs to its limit can still succeed, by its last look. */
@@ -205,17 +203,12 @@ static bool open_files(struct lull *lull)
     lull->memory = memfd_create("ordio-stress", MFD_CLOEXEC);
     if (!scene_has(lull->memory, "file") || !scene_has(write(lull->memory, "x", 1), "write"))
         return false;
-    char path[32];
-    snprintf(path, sizeof path, "/proc/self/fd/%d", lull->memory);
     const ordio_device_options options =
         ORDIO_OPTIONS(ordio_device_options, .name = "lull-file", .group = draw_group(lull),
                       .retry_min_ns = ORDIO_MICROSECOND, .retry_max_ns = 100 * ORDIO_MICROSECOND,
                       .hold_ns = 2 * PATIENCE_NS, .open_timeout_ns = 2 * PATIENCE_NS);
-    ordio_error error;
-    for (ordio_device *file = lull->files; file < lull->files + FILES; file++) {
-        if (ordio_device_add_file(lull->scene->engine, path, NULL, &options, file, &error) < 0)
-            violation(NULL, NULL, "set-up", "a file cannot be added: %s", error.message);
-    }
+    for (size_t i = 0; i < FILES; i++)
+        lull->files[i] = scene_add_file(lull->scene, lull->memory, &options);
     return !violation_story();
 }
 

@@ -1,4 +1,5 @@
 /* Races that are a few steps wide, which real threads all but never meet. */
+#include "counting_allocator.h"
 #include "latch.h"
 #include "testing.h"
 
@@ -6,31 +7,16 @@
 #include <ordio/sim.h>
 
 #include <errno.h>
-#include <stdlib.h>
-#include <string.h>
 
 enum {
     TRIES = 20000
 };
 
-static void *allocate(void *context, size_t size, size_t alignment)
-{
-    (void)context;
-    return aligned_alloc(alignment, (size + alignment - 1) / alignment * alignment);
-}
-
-/* A pointer that is read from it afterwards leads nowhere. */
-static void spoil_and_release(void *context, void *memory, size_t size)
-{
-    (void)context;
-    explicit_bzero(memory, size);
-    free(memory);
-}
-
 static struct {
     struct latch turns;    /* for the task ahead to end */
     struct latch cancels;  /* that have returned */
     struct latch destroys; /* that are done */
+    struct allocation_counts allocations;
     uint32_t try;
     uint32_t withdrawn;
 } race;
@@ -60,7 +46,7 @@ TEST(a_cancelled_task_may_have_its_stream_destroyed_before_the_cancel_returns)
     assert_int_equal(ordio_sim_start(1, NULL), 0);
     const ordio_engine_options options =
         ORDIO_OPTIONS(ordio_engine_options, .workers = 1, .long_threads = 1,
-                      .allocator = {.allocate = allocate, .release = spoil_and_release});
+                      .allocator = counting_allocator(&race.allocations));
     const ordio_stream_options pushed =
         ORDIO_OPTIONS(ordio_stream_options, .depth = 2, .on_completion = destroy_after_last,
                       .on_destroyed = note_destroy);

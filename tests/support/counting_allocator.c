@@ -3,6 +3,7 @@
 #include "macros.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static void *count_allocation(void *context, size_t size, size_t alignment)
 {
@@ -19,6 +20,7 @@ static void count_release(void *context, void *memory, size_t size)
 {
     struct allocation_counts *counts = context;
     counts->live_bytes -= size;
+    explicit_bzero(memory, size); /* so that a pointer which is read from it leads nowhere */
     free(memory);
 }
 
