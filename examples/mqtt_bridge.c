@@ -303,7 +303,7 @@ static void on_completion(void *context, ordio_stream *stream, const ordio_compl
 static void print_log(void *context, ordio_log_level level, const char *message)
 {
     (void)context, (void)level;
-    warnx("%s", message);
+    fprintf(stderr, "%s\n", message); /* in one call, since any thread may log */
 }
 
 int main(int argc, char **argv)

@@ -14,6 +14,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/param.h>
@@ -178,7 +179,7 @@ static int open_journal(char *path)
 static void print_log(void *context, ordio_log_level level, const char *message)
 {
     (void)context, (void)level;
-    warnx("%s", message);
+    fprintf(stderr, "%s\n", message); /* in one call, since any thread may log */
 }
 
 int main(int argc, char **argv)
@@ -210,6 +211,6 @@ int main(int argc, char **argv)
     if (ordio_server_create(engine, NULL, &server, &error) ||
         ordio_server_listen(server, listener, &records, &error))
         errx(1, "%s", error.message);
-    warnx("ready");
+    fputs("ready\n", stderr);
     pause(); /* any way of ending is safe */
 }
