@@ -1,5 +1,6 @@
 """Runs the example named by ORDIO_PROGRAM, and servers of the test's own on loopback."""
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -51,7 +52,8 @@ class Lines:
         return self.wait(lambda lines: self.count(text) >= times)
 
     def count(self, text):
-        return sum(text in line for line in self.lines)
+        """The lines where it starts a word: "ready" is not in "Address already in use"."""
+        return sum(bool(re.search(r"(?<!\w)" + re.escape(text), line)) for line in self.lines)
 
 
 class Process:
@@ -73,7 +75,7 @@ class Process:
         status = self.child.wait(PATIENCE)
         for reader in self.readers:
             reader.join()
-        assert not self.err.count("Sanitizer") + self.err.count("runtime error"), self.err.lines
+        assert not re.search("Sanitizer|runtime error", "\n".join(self.err.lines)), self.err.lines
         return status
 
     def end(self, how=signal.SIGKILL):

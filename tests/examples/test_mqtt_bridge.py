@@ -27,7 +27,7 @@ class Broker:
     def start(self):
         self.process = self.case.start("mosquitto", "-c", self.path + ".conf")
         self.log = self.process.err
-        self.log.wait_for_text(" running")
+        self.log.wait_for_text("running")
 
     def restart(self, how=signal.SIGKILL):
         self.process.end(how)

@@ -159,6 +159,14 @@ class StoreAndForward(Case):
         self.assertEqual(self.forwarded(), ["fine"] * 3 + ["half and half", longest])
         server.err.wait_for_text("lost its place")
 
+    def test_it_is_not_ready_until_it_has_the_port_that_its_predecessor_left(self):
+        with socket.create_server((HOST, self.port)):  # as io_uring keeps a dead server's
+            server = self.start(*self.command)
+            server.err.wait_for_text("Address already in use")
+            self.assertEqual(server.err.count("ready"), 0)
+        server.err.wait_for_text("ready")
+        self.assertEqual(Client(self).send("a").acknowledged(1), 1)
+
     def test_a_second_server_is_kept_off_the_journal(self):
         self.start_server()
         second = self.start(*self.command)
