@@ -4,6 +4,7 @@ import re
 import signal
 import socket
 import subprocess
+import sys
 import tempfile
 import threading
 import time
@@ -58,6 +59,7 @@ class Lines:
 
 class Process:
     def __init__(self, command, variables):
+        self.name = os.path.basename(command[0])
         # It must not outlive a test that is killed.
         self.child = subprocess.Popen(
             ["setpriv", "--pdeathsig", "KILL", *map(str, command)], env={**os.environ, **variables},
@@ -81,6 +83,11 @@ class Process:
     def end(self, how=signal.SIGKILL):
         self.child.send_signal(how)
         return self.finish()
+
+    def print_log(self):
+        """Its end, which unittest's buffer shows only if the test has failed."""
+        print(f"{self.name} ended with status {self.child.returncode}", *self.err.lines[-10:],
+              sep="\n    ", file=sys.stderr)
 
     def freeze(self):
         self.child.send_signal(signal.SIGSTOP)
@@ -112,6 +119,7 @@ class Case(unittest.TestCase):
 
     def start(self, *command, **variables):
         process = Process(command, variables)
+        self.addCleanup(process.print_log)
         self.addCleanup(process.end)
         return process
 

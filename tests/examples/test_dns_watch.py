@@ -89,4 +89,4 @@ class DnsWatch(Case):
             self.assertEqual((watcher.finish(), watcher.err.count(words)), (2, 1))
 
 
-unittest.main()
+unittest.main(buffer=True)

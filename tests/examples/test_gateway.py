@@ -75,4 +75,4 @@ class Gateway(Case):
         self.assertEqual(next(replies), "A")
 
 
-unittest.main()
+unittest.main(buffer=True)

@@ -199,4 +199,4 @@ class Bridge(Case):
         self.assertEqual(self.source.log.count("Received PUBACK from bridge"), 0)
 
 
-unittest.main()
+unittest.main(buffer=True)

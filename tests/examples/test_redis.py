@@ -136,4 +136,4 @@ class Redis(Case):
             self.assertIn(value, allowed.get(reply.split()[0], []), (n, reply))
 
 
-unittest.main()
+unittest.main(buffer=True)

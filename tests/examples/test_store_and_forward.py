@@ -173,4 +173,4 @@ class StoreAndForward(Case):
         self.assertEqual((second.finish(), second.err.count("to itself")), (1, 1))
 
 
-unittest.main()
+unittest.main(buffer=True)
